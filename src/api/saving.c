@@ -12,7 +12,7 @@
 #include "base/hash.h"
 #include "base/heap.h"
 #include "base/versioned.h"
-#include "runtime/encoding.h"
+#include "runtime/saved/encoding.h"
 
 #define PROGRAM "PROG"
 #define COMPILE_OPTIONS "OPTS"

@@ -2,8 +2,8 @@
 #ifndef PLAIT_API_SAVING_H
 #define PLAIT_API_SAVING_H
 
-#include "runtime/container.h"
 #include "runtime/recipe.h"
+#include "runtime/saved/container.h"
 
 typedef struct {
   plait_recipe recipe;

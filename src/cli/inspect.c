@@ -5,8 +5,8 @@
 #include "base/table.h"
 #include "cli/arrays.h"
 #include "cli/words.h"
-#include "runtime/clique_thunk.h"
 #include "runtime/executable.h"
+#include "runtime/thunks/clique_thunk.h"
 
 typedef PLAIT_LIST(const char *) strings;
 

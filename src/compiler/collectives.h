@@ -3,7 +3,7 @@
 #define PLAIT_COMPILER_COLLECTIVES_H
 
 #include "compiler/plan.h"
-#include "runtime/collective_thunks.h"
+#include "runtime/thunks/collective.h"
 
 /* Whether it is one that can be grouped with others, and overlap other work. */
 static inline bool plait_is_plain_collective(const plait_op *op) {

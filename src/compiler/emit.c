@@ -6,7 +6,7 @@
 #include "compiler/foreign.h"
 #include "compiler/launch_kernel.h"
 #include "kernel/fingerprint.h"
-#include "runtime/thunks.h"
+#include "runtime/thunks/thunks.h"
 
 typedef struct {
   plait_bytes fingerprint;

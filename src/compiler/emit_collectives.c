@@ -1,7 +1,7 @@
 /* Makes the thunks of collectives that plait_shape_collectives() has seen. */
 #include "compiler/collectives.h"
 #include "ir/collectives.h"
-#include "runtime/thunks.h"
+#include "runtime/thunks/thunks.h"
 
 plait_device_table plait_device_table_of(const plait_op *op) {
   const plait_attr *pairs = plait_op_find(op, PLAIT_ATTR_SOURCE_TARGET_PAIRS);

@@ -7,9 +7,9 @@
 #include "compiler/prepare.h"
 #include "ir/literal.h"
 #include "ir/rewrite.h"
-#include "runtime/collective_thunks.h"
 #include "runtime/ffi/custom_call.h"
-#include "runtime/thunks.h"
+#include "runtime/thunks/collective.h"
+#include "runtime/thunks/thunks.h"
 
 /* Layouts */
 

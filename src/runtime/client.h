@@ -7,7 +7,7 @@
 #include "base/references.h"
 #include "base/thread.h"
 #include "plait/plait.h"
-#include "runtime/clique.h"
+#include "runtime/cliques/clique.h"
 #include "runtime/executor.h"
 
 typedef struct {

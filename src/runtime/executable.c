@@ -1,6 +1,6 @@
 #include "runtime/executable.h"
 
-#include "runtime/clique.h"
+#include "runtime/cliques/clique.h"
 #include "runtime/launch.h"
 
 /* The stages of thunks */

@@ -8,7 +8,7 @@
 
 #include "base/heap.h"
 #include "base/pool.h"
-#include "runtime/clique_turn.h"
+#include "runtime/cliques/turn.h"
 #include "runtime/execution.h"
 #include "runtime/profile.h"
 #include "runtime/topology.h"

@@ -1,6 +1,6 @@
 #include "runtime/program.h"
 
-#include "runtime/encoding.h"
+#include "runtime/saved/encoding.h"
 
 plait_program *plait_program_create(plait_arena *arena, const char *name) {
   plait_arena *own = plait_arena_create_child(arena);
@@ -67,7 +67,7 @@ static plait_status verify_thunk(plait_thunk **place, void *program) {
   const plait_thunk *thunk = *place;
   if (!plait_thunk_can_be_saved(thunk)) {
     return plait_thunk_blame(
-        thunk, plait_errorf(PLAIT_INTERNAL, "this kind has no reader in runtime/encoding.h"));
+        thunk, plait_errorf(PLAIT_INTERNAL, "this kind has no reader in runtime/saved/encoding.h"));
   }
   for (int i = 0; i < thunk->slice_count; i++) {
     if (!plait_program_holds(program, thunk->slices[i])) {

@@ -1,4 +1,4 @@
-#include "runtime/thunks.h"
+#include "runtime/thunks/thunks.h"
 
 void *plait_thunk_create(plait_program *program, const plait_thunk_vtable *vtable, size_t size,
                          const plait_slice *slices, int slice_count) {

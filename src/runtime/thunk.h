@@ -1,6 +1,6 @@
 /* A thunk is one step of a program. It never changes once compiled, and has three stages: prepare
  * says what it will need, initialize builds its state on one device, and execute puts its work on a
- * stream. This header is for those who write a kind of thunk; thunks.h makes the kinds. */
+ * stream. This header is for those who write a kind of thunk; thunks/ has the kinds. */
 #ifndef PLAIT_RUNTIME_THUNK_H
 #define PLAIT_RUNTIME_THUNK_H
 
@@ -28,7 +28,7 @@ typedef struct {
   const int *device_ids; /* by position */
   int position;          /* replica * partition_count + partition */
   int replica_count, partition_count;
-  plait_clique_requests *cliques; /* see clique.h */
+  plait_clique_requests *cliques; /* see cliques/clique.h */
 } plait_seat;
 
 static inline int plait_seat_count(const plait_seat *seat) {
@@ -69,7 +69,7 @@ typedef struct {
   /* Whatever the name, slices and children do not say, on one line. */
   void (*print)(const plait_thunk *, plait_text *);
 
-  /* For saved executables; see encoding.h. */
+  /* For saved executables; see saved/encoding.h. */
   void (*write)(const plait_thunk *, plait_thunk_writer *);
   plait_thunk *(*read)(plait_thunk_reader *);
 } plait_thunk_vtable;

@@ -8,7 +8,7 @@
 #include "cli/npy.h"
 #include "compiler/compiler.h"
 #include "pjrt/messages.h"
-#include "runtime/encoding.h"
+#include "runtime/saved/encoding.h"
 #include "support/every_thunk.h"
 #include "support/programs.h"
 #include "support/random_program.h"

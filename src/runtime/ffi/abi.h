@@ -4,7 +4,7 @@
 #define PLAIT_RUNTIME_FFI_ABI_H
 
 #include "device/event.h"
-#include "runtime/clique.h"
+#include "runtime/cliques/clique.h"
 
 typedef struct {
   size_t struct_size;

@@ -1,6 +1,6 @@
 /* The description of a custom call, as bytes. */
-#include "runtime/encoding.h"
 #include "runtime/ffi/custom_call.h"
+#include "runtime/saved/encoding.h"
 
 enum { DEEPEST_DICTIONARY = 128 };
 

@@ -1,7 +1,7 @@
 /* The calls of plait/ffi.h by which handlers reach other devices. */
 #include "base/versioned.h"
 #include "plait/ffi.h"
-#include "runtime/clique.h"
+#include "runtime/cliques/clique.h"
 #include "runtime/ffi/abi.h"
 
 static plait_status check_devices(const plait_seat *seat, const int *devices, int count) {

@@ -5,9 +5,9 @@
 
 #include "base/heap.h"
 #include "runtime/client.h"
-#include "runtime/encoding.h"
 #include "runtime/ffi/registry.h"
-#include "runtime/host_access.h"
+#include "runtime/saved/encoding.h"
+#include "runtime/thunks/host_access.h"
 #include "runtime/xla_types.h"
 
 typedef struct {

@@ -9,9 +9,9 @@
 
 #include "base/heap.h"
 #include "kernel/fingerprint.h"
-#include "runtime/encoding.h"
 #include "runtime/executable.h"
-#include "runtime/thunks.h"
+#include "runtime/saved/encoding.h"
+#include "runtime/thunks/thunks.h"
 #include "support/every_thunk.h"
 #include "support/programs.h"
 #include "support/random_program.h"

@@ -4,7 +4,7 @@
 #include "base/heap.h"
 #include "runtime/buffer.h"
 #include "runtime/executable.h"
-#include "runtime/thunks.h"
+#include "runtime/thunks/thunks.h"
 #include "support/sample_work.h"
 #include "support/test.h"
 #include "support/test_device.h"

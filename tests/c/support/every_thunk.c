@@ -1,9 +1,9 @@
 #include "support/every_thunk.h"
 
 #include "kernel/builder.h"
-#include "runtime/collective_thunks.h"
 #include "runtime/ffi/custom_call.h"
-#include "runtime/thunks.h"
+#include "runtime/thunks/collective.h"
+#include "runtime/thunks/thunks.h"
 
 static const plait_device_table group = {(const int64_t[]){1, 0}, 2, 2};
 static const plait_device_table pairs = {(const int64_t[]){0, 1, 1, 0}, 4, 2};

@@ -6,8 +6,8 @@
 #include "base/heap.h"
 #include "collectives/group.h"
 #include "runtime/client.h"
-#include "runtime/clique_turn.h"
-#include "runtime/deadlock.h"
+#include "runtime/cliques/deadlock.h"
+#include "runtime/cliques/turn.h"
 
 /* This only saves work: a search is right whenever it is made. They thin out as a wait goes on. */
 enum { PATIENCE_NANOSECONDS = 100 * 1000 * 1000, WAITED_PER_PAUSE = 8 };

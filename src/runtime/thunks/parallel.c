@@ -1,8 +1,8 @@
 /* Kernels that do not depend on each other. Where a launch does its work on the calling thread, the
  * pool's threads share them. Otherwise, and in a profile, they run in order. */
 #include "base/pool.h"
-#include "runtime/encoding.h"
-#include "runtime/thunks.h"
+#include "runtime/saved/encoding.h"
+#include "runtime/thunks/thunks.h"
 
 typedef struct {
   plait_thunk base;

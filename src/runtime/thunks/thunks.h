@@ -1,6 +1,6 @@
 /* The kinds of thunk. Each is made in the program's arena, with a copy of every array passed. */
-#ifndef PLAIT_RUNTIME_THUNKS_H
-#define PLAIT_RUNTIME_THUNKS_H
+#ifndef PLAIT_RUNTIME_THUNKS_THUNKS_H
+#define PLAIT_RUNTIME_THUNKS_THUNKS_H
 
 #include "runtime/thunk.h"
 

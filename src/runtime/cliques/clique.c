@@ -1,4 +1,4 @@
-#include "runtime/clique.h"
+#include "runtime/cliques/clique.h"
 
 #include <stdlib.h>
 #include <string.h>

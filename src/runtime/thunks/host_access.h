@@ -1,6 +1,6 @@
 /* Lets code on the host read and write a slice, on any device. */
-#ifndef PLAIT_RUNTIME_HOST_ACCESS_H
-#define PLAIT_RUNTIME_HOST_ACCESS_H
+#ifndef PLAIT_RUNTIME_THUNKS_HOST_ACCESS_H
+#define PLAIT_RUNTIME_THUNKS_HOST_ACCESS_H
 
 #include "runtime/thunk.h"
 

@@ -1,6 +1,6 @@
 /* The thunks that involve other devices. Devices are named by their positions in the program. */
-#ifndef PLAIT_RUNTIME_COLLECTIVE_THUNKS_H
-#define PLAIT_RUNTIME_COLLECTIVE_THUNKS_H
+#ifndef PLAIT_RUNTIME_THUNKS_COLLECTIVE_H
+#define PLAIT_RUNTIME_THUNKS_COLLECTIVE_H
 
 #include "plait/collectives.h"
 #include "runtime/thunk.h"

@@ -1,5 +1,5 @@
 /* A process's bulletin has the launches that it gave up last, and then its devices' stalls. */
-#include "runtime/job.h"
+#include "runtime/cliques/job.h"
 
 #include <stdio.h>
 

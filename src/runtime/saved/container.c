@@ -1,4 +1,4 @@
-#include "runtime/container.h"
+#include "runtime/saved/container.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -3,8 +3,8 @@
  *
  * The slices, children and source of a thunk are saved for it. Its kind's `write` adds the rest, if
  * there is any, and its `read` checks all that the kind relies on and calls the constructor. */
-#ifndef PLAIT_RUNTIME_ENCODING_H
-#define PLAIT_RUNTIME_ENCODING_H
+#ifndef PLAIT_RUNTIME_SAVED_ENCODING_H
+#define PLAIT_RUNTIME_SAVED_ENCODING_H
 
 #include "base/table.h"
 #include "base/wire.h"

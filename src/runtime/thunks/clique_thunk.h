@@ -1,12 +1,12 @@
 /* What the thunks that use a clique have in common. */
-#ifndef PLAIT_RUNTIME_CLIQUE_THUNK_H
-#define PLAIT_RUNTIME_CLIQUE_THUNK_H
+#ifndef PLAIT_RUNTIME_THUNKS_CLIQUE_THUNK_H
+#define PLAIT_RUNTIME_THUNKS_CLIQUE_THUNK_H
 
 #include <string.h>
 
-#include "runtime/clique.h"
-#include "runtime/collective_thunks.h"
-#include "runtime/encoding.h"
+#include "runtime/cliques/clique.h"
+#include "runtime/saved/encoding.h"
+#include "runtime/thunks/collective.h"
 
 enum { PLAIT_NOBODY = -1 };
 

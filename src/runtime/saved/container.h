@@ -1,7 +1,7 @@
 /* The outer layer of a saved executable: a header with a checksum, and then sections. Every later
  * version must read what this one writes. docs/format.md has the layout. */
-#ifndef PLAIT_RUNTIME_CONTAINER_H
-#define PLAIT_RUNTIME_CONTAINER_H
+#ifndef PLAIT_RUNTIME_SAVED_CONTAINER_H
+#define PLAIT_RUNTIME_SAVED_CONTAINER_H
 
 #include "base/list.h"
 

@@ -3,7 +3,7 @@
 
 #include "base/format.h"
 #include "kernel/fingerprint.h"
-#include "runtime/encoding.h"
+#include "runtime/saved/encoding.h"
 
 #define LARGEST_BLOCK ((int64_t)1 << 60)
 

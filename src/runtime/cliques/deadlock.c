@@ -2,7 +2,7 @@
  * less than another stall needs of it, then the other can end only after this one has. A circle of
  * such stalls can never end. That holds however old each report is and however slow any device or
  * link may be, so nothing here depends on time, and a slow job is never taken for a stuck one. */
-#include "runtime/deadlock.h"
+#include "runtime/cliques/deadlock.h"
 
 #include "collectives/call.h"
 #include "runtime/client.h"

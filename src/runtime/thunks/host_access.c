@@ -1,4 +1,4 @@
-#include "runtime/host_access.h"
+#include "runtime/thunks/host_access.h"
 
 #include "base/heap.h"
 

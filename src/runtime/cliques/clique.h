@@ -3,12 +3,12 @@
  * Thunks request cliques by key in the prepare stage. Every device then forms them in an order that
  * it derives alone: larger cliques first, then by their first request. The first is always the
  * whole, of all the program's devices, and the rest are its parts and are made from it. The client
- * keeps them for all later programs. clique_turn.h has what an execution does with them. */
-#ifndef PLAIT_RUNTIME_CLIQUE_H
-#define PLAIT_RUNTIME_CLIQUE_H
+ * keeps them for all later programs. turn.h has what an execution does with them. */
+#ifndef PLAIT_RUNTIME_CLIQUES_CLIQUE_H
+#define PLAIT_RUNTIME_CLIQUES_CLIQUE_H
 
 #include "collectives/host/windows.h"
-#include "runtime/job.h"
+#include "runtime/cliques/job.h"
 #include "runtime/thunk.h"
 
 /* Operations on one clique have one order, so traffic that has none gets cliques of its own. */

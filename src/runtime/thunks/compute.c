@@ -3,9 +3,9 @@
 
 #include "device/routine_reach.h"
 #include "runtime/client.h"
-#include "runtime/encoding.h"
-#include "runtime/host_access.h"
-#include "runtime/thunks.h"
+#include "runtime/saved/encoding.h"
+#include "runtime/thunks/host_access.h"
+#include "runtime/thunks/thunks.h"
 
 static void request_addresses(const plait_thunk *thunk, const plait_seat *seat,
                               plait_requests *requests) {

@@ -1,4 +1,4 @@
-#include "runtime/clique_thunk.h"
+#include "runtime/thunks/clique_thunk.h"
 
 void plait_clique_thunk_set_devices(plait_program *program, plait_clique_thunk *thunk,
                                     plait_device_table table) {

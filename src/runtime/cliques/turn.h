@@ -3,11 +3,11 @@
  * It ends with a barrier, unless the device has failed, in which case it aborts its cliques. So all
  * devices agree on the outcome, and after a failure all form the cliques anew. In between, every
  * wait in a clique ends if the launch is cancelled, or if the devices wait for each other. */
-#ifndef PLAIT_RUNTIME_CLIQUE_TURN_H
-#define PLAIT_RUNTIME_CLIQUE_TURN_H
+#ifndef PLAIT_RUNTIME_CLIQUES_TURN_H
+#define PLAIT_RUNTIME_CLIQUES_TURN_H
 
 #include "collectives/watcher.h"
-#include "runtime/clique.h"
+#include "runtime/cliques/clique.h"
 
 /* What processes compare, to know that they run the same launch of the same program. */
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
 
 enum { PLAIT_MOST_TALLIES = 256 };
 
-/* For clique_turn.c and clique_watch.c. */
+/* For turn.c and watch.c. */
 typedef struct {
   plait_watcher watcher;
   plait_watcher *outer_watcher;
@@ -51,7 +51,7 @@ plait_status plait_cliques_acquire(plait_turn *turn, plait_turn_request asked);
  * result is any new one. */
 plait_status plait_cliques_release(plait_turn *turn, plait_status failure);
 
-/* clique_watch.c: makes the turn this thread's watcher. */
+/* watch.c: makes the turn this thread's watcher. */
 void plait_turn_watch(plait_turn *turn);
 
 static inline plait_tally plait_turn_launch(const plait_turn *turn) {

@@ -3,7 +3,7 @@
  * Every device must take part in each split, but knows only its own requests. So they go in rounds:
  * each names the first part that it lacks, and those that all their members have named are split
  * off together. All devices order their requests alike, so each round forms at least one. */
-#include "runtime/clique_devices.h"
+#include "runtime/cliques/devices.h"
 
 #include "base/heap.h"
 #include "collectives/device_groups.h"

@@ -1,7 +1,7 @@
 /* The thunks that run other thunks. Once an execution is cancelled they return early, and its
  * caller reports that. */
-#include "runtime/encoding.h"
-#include "runtime/thunks.h"
+#include "runtime/saved/encoding.h"
+#include "runtime/thunks/thunks.h"
 
 static void *with_children(plait_program *program, plait_thunk *thunk, plait_thunk *const *children,
                            int count) {

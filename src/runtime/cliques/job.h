@@ -3,8 +3,8 @@
  *
  * Processes are joined by a group that runs no operations. It carries their bulletins, and knows
  * which of them are lost. Any thread may call these, and none of them waits. */
-#ifndef PLAIT_RUNTIME_JOB_H
-#define PLAIT_RUNTIME_JOB_H
+#ifndef PLAIT_RUNTIME_CLIQUES_JOB_H
+#define PLAIT_RUNTIME_CLIQUES_JOB_H
 
 #include "base/arena.h"
 #include "plait/plait.h"

@@ -1,9 +1,9 @@
-#include "runtime/collective_thunks.h"
+#include "runtime/thunks/collective.h"
 
 #include "base/heap.h"
 #include "collectives/group.h"
-#include "runtime/clique_thunk.h"
 #include "runtime/profile.h"
+#include "runtime/thunks/clique_thunk.h"
 
 /* Collectives */
 

@@ -1,8 +1,8 @@
 /* Cliques on devices that have process groups of their own, such as GPUs. */
-#ifndef PLAIT_RUNTIME_CLIQUE_DEVICES_H
-#define PLAIT_RUNTIME_CLIQUE_DEVICES_H
+#ifndef PLAIT_RUNTIME_CLIQUES_DEVICES_H
+#define PLAIT_RUNTIME_CLIQUES_DEVICES_H
 
-#include "runtime/clique.h"
+#include "runtime/cliques/clique.h"
 
 /* Once the seat's cliques have their host groups, gives them what they lack on the device. All the
  * devices of a program call it together. */

@@ -1,7 +1,7 @@
 /* The thunks that pass a tensor to or from the callbacks in the execute options. */
-#include "runtime/encoding.h"
-#include "runtime/host_access.h"
-#include "runtime/thunks.h"
+#include "runtime/saved/encoding.h"
+#include "runtime/thunks/host_access.h"
+#include "runtime/thunks/thunks.h"
 
 typedef struct {
   plait_thunk base;

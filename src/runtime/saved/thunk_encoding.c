@@ -1,6 +1,6 @@
 /* A thunk is its children, its slices, its source, the number of its kind, and what that writes. */
-#include "runtime/encoding.h"
-#include "runtime/thunks.h"
+#include "runtime/saved/encoding.h"
+#include "runtime/thunks/thunks.h"
 
 enum { DEEPEST_THUNK = 512 };
 

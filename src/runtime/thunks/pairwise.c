@@ -1,6 +1,6 @@
 /* The thunks that are made of sends and receives between devices, and the device's own number. */
-#include "runtime/clique_thunk.h"
-#include "runtime/host_access.h"
+#include "runtime/thunks/clique_thunk.h"
+#include "runtime/thunks/host_access.h"
 
 static const plait_mode blocking = {.sync_op = true};
 

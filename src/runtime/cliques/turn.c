@@ -1,4 +1,4 @@
-#include "runtime/clique_turn.h"
+#include "runtime/cliques/turn.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 #include "base/heap.h"
 #include "collectives/group.h"
 #include "runtime/client.h"
-#include "runtime/clique_devices.h"
+#include "runtime/cliques/devices.h"
 
 static const plait_mode blocking = {.sync_op = true};
 
