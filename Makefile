@@ -26,6 +26,7 @@ TORCH_VERSIONS := 2.10 2.14
 JAX_VERSIONS := 0.10.2 0.12.1 # the oldest and the newest
 FUZZ_TARGETS := text bytecode protobuf saved thunks npy
 FUZZ_SECONDS := 120
+BASE := HEAD
 # The suites that every device must pass.
 DEVICE_TESTS := device_test kernels_test execution_test api_test libraries_test \
   cudnn_attention_test nccl_test
@@ -39,7 +40,7 @@ ctest = ctest --test-dir build/$(1) -j $(JOBS) --output-on-failure --timeout 900
 .PHONY: demo gpt2 test test-quick test-full lint tidy format bench wheel clean \
         library test-clang test-sanitized test-threads test-aarch64 test-python test-install \
         test-torch test-jax test-cuda test-cuda-quick test-gpu build-cuda \
-        test-packages bench-collectives fuzz browser
+        test-packages bench-collectives fuzz browser same-kernels
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -124,6 +125,13 @@ fuzz: test-packages
 	    -max_total_time=$(FUZZ_SECONDS) -malloc_limit_mb=2147483647 -verbosity=0 \
 	    -artifact_prefix=build/fuzz/$$target- || exit; \
 	done
+
+same-kernels: library $(VENV)/dev
+	rm -rf build/base && mkdir -p build/base && git archive $(BASE) | tar -x -C build/base
+	cmake -G Ninja -S build/base -B build/base/build --log-level=WARNING
+	cmake --build build/base/build -j $(JOBS) --target plait_command
+	$(BIN)/python tools/same_kernels.py build/base/build/bin/plait build/release/bin/plait \
+	  $(wildcard bench/models/*.py bench/reported/*.py bench/sharded/*.py)
 
 test-threads: test-packages
 	$(call configure,threads,gcc,-DPLAIT_TESTS=ON -DPLAIT_SANITIZE=thread)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/float_mode.h"
+#include "base/hash.h"
 #include "base/heap.h"
 #include "base/pool.h"
 #include "cpu/emit/emit.h"
@@ -50,14 +51,24 @@ typedef struct {
 } compilation;
 
 typedef struct {
+  const compilation *job;
   const plait_kernel *kernel;
-  plait_text *listing;
 } listing_entry;
 
-static plait_status print_entry(plait_arena *arena, void *context) {
+static plait_status list_kernel(plait_arena *arena, void *context) {
   (void)arena;
   const listing_entry *entry = context;
-  plait_kernel_print(entry->kernel, entry->listing);
+  plait_kernel_print(entry->kernel, entry->job->listing);
+  return NULL;
+}
+
+/* With the hash, two dumps show whether the emitter wrote the same. */
+static plait_status list_code(plait_arena *arena, void *context) {
+  (void)arena;
+  const compilation *job = context;
+  plait_bytes code = job->code.bytes;
+  plait_text_printf(job->listing, "// %zu bytes of machine code, with hash %016" PRIx64 "\n",
+                    code.size, plait_hash_bytes(0, code.data, code.size));
   return NULL;
 }
 
@@ -70,8 +81,7 @@ static plait_status compile(plait_arena *arena, void *context) {
   const plait_kernel *legal = plait_kernel_legalize(is_native ? scratch : arena, scheduled);
 
   if (job->listing) {
-    PLAIT_TRY(
-        plait_arena_run(job->listing->arena, print_entry, &(listing_entry){legal, job->listing}));
+    PLAIT_TRY(plait_arena_run(job->listing->arena, list_kernel, &(listing_entry){job, legal}));
     PLAIT_TRY(plait_kernel_verify(scratch, legal, true));
   }
 
@@ -79,6 +89,7 @@ static plait_status compile(plait_arena *arena, void *context) {
   if (is_native) {
     job->code = plait_emit(arena, job->isa, legal);
     job->compiled->frame_size = job->code.frame_size;
+    if (job->listing) PLAIT_TRY(plait_arena_run(job->listing->arena, list_code, job));
   } else {
     job->compiled->portable = plait_portable_create(arena, legal);
     job->compiled->frame_size = plait_portable_frame_size(job->compiled->portable);
