@@ -5,6 +5,10 @@
 #include "api/backends.h"
 #include "base/versioned.h"
 
+plait_compile_target plait_target_of(const plait_device *device) {
+  return (plait_compile_target){device, .run_on_host = plait_run_on_host};
+}
+
 typedef struct {
   plait_destination to;
   const plait_recipe *recipe;
@@ -16,9 +20,8 @@ typedef struct {
 
 static plait_status compile_and_assemble(plait_arena *arena, void *context) {
   compilation *job = context;
-  plait_compile_target target = {
-      job->to.client ? job->to.client->executors[0].device : job->to.stand_in,
-      .run_on_host = plait_run_on_host};
+  plait_compile_target target =
+      plait_target_of(job->to.client ? job->to.client->executors[0].device : job->to.stand_in);
   PLAIT_TRY(plait_dump_begin(arena, job->dump_root, &target.dump));
 
   plait_program *program;
@@ -109,8 +112,9 @@ static plait_status analyze(plait_arena *arena, void *context) {
   plait_arena *lasting = plait_arena_create_child(arena);
   plait_kept_analysis *kept = PLAIT_NEW(lasting, plait_kept_analysis);
   kept->arena = lasting;
-  plait_compile_target target = {job->executable->device, NULL, &kept->findings, lasting,
-                                 plait_run_on_host};
+  plait_compile_target target = plait_target_of(job->executable->device);
+  target.analysis = &kept->findings;
+  target.analysis_arena = lasting;
   plait_program *program;
   PLAIT_TRY(plait_compile_program(arena, &job->executable->recipe, &target, &program));
   if (kept->findings.thunk_count != (size_t)job->executable->thunk_count) {

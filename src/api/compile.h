@@ -5,6 +5,9 @@
 #include "compiler/compiler.h"
 #include "runtime/executable.h"
 
+/* Compiling, analysing and saving all start from this, so that they get the same thunks. */
+plait_compile_target plait_target_of(const plait_device *device);
+
 /* As plait_compile(). */
 plait_status plait_compile_for(plait_client *client, const plait_recipe *recipe,
                                plait_executable **executable);

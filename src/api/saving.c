@@ -51,9 +51,9 @@ typedef struct {
 static plait_status encode_thunks(plait_arena *arena, const plait_executable *executable,
                                   plait_bytes *thunks) {
   const plait_recipe *recipe = &executable->recipe;
+  plait_compile_target target = plait_target_of(executable->device);
   plait_program *program;
-  PLAIT_TRY(
-      plait_compile_program(arena, recipe, &(plait_compile_target){executable->device}, &program));
+  PLAIT_TRY(plait_compile_program(arena, recipe, &target, &program));
   plait_text out = {arena};
   plait_program_encode(program, recipe->source, &out);
   *thunks = plait_text_bytes(&out);

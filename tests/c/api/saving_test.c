@@ -138,6 +138,7 @@ static void assert_comes_back(plait_bytes source) {
   assert_string_equal(print(loaded->program), print(original->program));
   assert_int_equal(after.fingerprint, before.fingerprint);
   assert_memory_equal(&after.device_memory, &before.device_memory, sizeof after.device_memory);
+  assert_ok(plait_executable_analyze(loaded, &(plait_analysis){sizeof(plait_analysis)}));
 
   plait_bytes expected = run(original);
   assert_memory_equal(run(loaded).data, expected.data, expected.size);
@@ -183,28 +184,46 @@ static void a_kind_without_a_reader_is_found_at_once(void **state) {
   assert_error(plait_program_verify(program), PLAIT_INTERNAL, "forgetful: this kind has no reader");
 }
 
+enum { WEIGHT_BYTES = 100000 };
+#define WEIGHTS "tensor<25000xf32>"
+
+static const uint8_t *random_weights(size_t size) {
+  uint8_t *weights = PLAIT_NEW_ARRAY(arena, uint8_t, size);
+  uint64_t seed = 1;
+  for (size_t i = 0; i < size; i++) weights[i] = (uint8_t)random_between(&seed, 0, 63);
+  return weights;
+}
+
+/* A program whose `ops` make %y of the argument %x and the constant %w. */
+static plait_bytes with_weights(const char *ops) {
+  const uint8_t *weights = random_weights(WEIGHT_BYTES);
+  plait_text text = {arena};
+  plait_text_printf(&text, "func.func @main(%%x: " WEIGHTS ") -> " WEIGHTS " {\n");
+  plait_text_printf(&text, "%%w = stablehlo.constant dense<\"0x");
+  for (int i = 0; i < WEIGHT_BYTES; i++) plait_text_printf(&text, "%02X", weights[i]);
+  plait_text_printf(&text, "\"> : " WEIGHTS "\n%s\nreturn %%y : " WEIGHTS "\n}", ops);
+  return plait_text_bytes(&text);
+}
+
+static void work_on_weights_stays_done(void **state) {
+  (void)state;
+  assert_comes_back(
+      with_weights(
+          "%zero = stablehlo.constant dense<0.0> : tensor<f32>\n"
+          "%sum = stablehlo.reduce(%w init: %zero) applies stablehlo.add across dimensions = [0]\n"
+          "  : (" WEIGHTS ", tensor<f32>) -> tensor<f32>\n"
+          "%sums = stablehlo.broadcast_in_dim %sum, dims = [] : (tensor<f32>) -> " WEIGHTS "\n"
+          "%y = stablehlo.add %x, %sums : " WEIGHTS));
+}
+
 static void weights_are_in_the_file_once(void **state) {
   (void)state;
-  enum { COUNT = 25000 };
-  plait_text text = {arena};
-  plait_text_printf(&text, "func.func @main(%%x: tensor<%dxf32>) -> tensor<%dxf32> {\n", COUNT,
-                    COUNT);
-  plait_text_printf(&text, "%%w = stablehlo.constant dense<\"0x");
-  uint8_t *weights = PLAIT_NEW_ARRAY(arena, uint8_t, 4 * COUNT + 1);
-  uint64_t seed = 1;
-  for (int i = 1; i <= 4 * COUNT; i++) {
-    weights[i] = (uint8_t)random_between(&seed, 0, 63);
-    plait_text_printf(&text, "%02X", weights[i]);
-  }
-  plait_text_printf(&text,
-                    "\"> : tensor<%dxf32>\n%%y = stablehlo.add %%x, %%w : tensor<%dxf32>\n"
-                    "return %%y : tensor<%dxf32>\n}",
-                    COUNT, COUNT, COUNT);
-  assert_comes_back(plait_text_bytes(&text));
+  assert_comes_back(with_weights("%y = stablehlo.add %x, %w : " WEIGHTS));
 
+  const uint8_t *weights = random_weights(WEIGHT_BYTES + 1);
   plait_program *program = make_program_of_every_thunk(arena);
-  plait_program_add_constant(program, (plait_bytes){weights + 1, 4 * COUNT});
-  plait_bytes original = {weights, 4 * COUNT + 1};
+  plait_program_add_constant(program, (plait_bytes){weights + 1, WEIGHT_BYTES});
+  plait_bytes original = {weights, WEIGHT_BYTES + 1};
   plait_text out = {arena};
   plait_program_encode(program, original, &out);
   assert_true(out.size < 1000);
@@ -518,6 +537,7 @@ int main(void) {
       cmocka_unit_test(programs_come_back_with_the_same_thunks_code_and_bits),
       cmocka_unit_test(the_other_kinds_of_thunk_come_back_too),
       cmocka_unit_test(a_kind_without_a_reader_is_found_at_once),
+      cmocka_unit_test(work_on_weights_stays_done),
       cmocka_unit_test(weights_are_in_the_file_once),
       cmocka_unit_test(every_option_comes_back),
       cmocka_unit_test(a_file_of_version_1_opens),
