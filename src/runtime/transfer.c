@@ -138,12 +138,16 @@ typedef struct {
   int layout[PLAIT_MAX_RANK];
 } reordering;
 
-typedef struct {
+typedef struct transfer {
   plait_allocation *from;       /* pinned */
   plait_allocation *allocation; /* which holds `to`; NULL if that is the host's memory */
   void *to;
   reordering *order; /* or NULL */
   plait_event *done;
+
+  /* Once its source has happened. */
+  plait_status source_failure;
+  struct transfer *next;
 } transfer;
 
 static void free_transfer(transfer *job) {
@@ -166,14 +170,38 @@ static plait_status carry(const transfer *job) {
   return status;
 }
 
-static void finish_transfer(void *context, plait_status source_status) {
-  transfer *job = context;
-  plait_status status = source_status ? plait_status_clone(source_status) : carry(job);
+static void finish(transfer *job) {
+  plait_status status = job->source_failure ? job->source_failure : carry(job);
   /* Whoever waited may donate the source straight away, so unpin it first. */
   plait_event *done = plait_event_retain(job->done);
   free_transfer(job);
   plait_event_complete(done, status);
   plait_event_release(done);
+}
+
+static void finish_now(void *context, plait_status source_status) {
+  transfer *job = context;
+  job->source_failure = plait_status_clone(source_status);
+  finish(job);
+}
+
+/* A copy may be the source of the next, in a chain of any length. So a thread that is finishing one
+ * takes up those that this wakes afterwards, and its stack does not grow. */
+static void finish_in_turn(void *context, plait_status source_status) {
+  static _Thread_local transfer *woken;
+  static _Thread_local bool is_finishing;
+  transfer *job = context;
+  job->source_failure = plait_status_clone(source_status);
+  job->next = woken;
+  woken = job;
+  if (is_finishing) return;
+
+  is_finishing = true;
+  while ((job = woken)) {
+    woken = job->next;
+    finish(job);
+  }
+  is_finishing = false;
 }
 
 static plait_status plan_order(const plait_buffer *from, const int *layout, reordering **order) {
@@ -201,7 +229,8 @@ static plait_status start_transfer(plait_buffer *from, plait_allocation *allocat
   if (!status) status = plait_buffer_pin(from, &job->from);
   if (!status) status = plait_event_create(&job->done);
   plait_event *event = status ? NULL : plait_event_retain(job->done);
-  if (!status) status = plait_event_on_ready(from->ready, finish_transfer, job);
+  plait_event_callback *callback = plait_event_is_ready(from->ready) ? finish_now : finish_in_turn;
+  if (!status) status = plait_event_on_ready(from->ready, callback, job);
   if (status) {
     plait_event_release(event);
     free_transfer(job);

@@ -286,6 +286,24 @@ static void collectives_of_several_stream_ids_take_turns(void **state) {
   }
 }
 
+/* Copies */
+
+static void a_long_chain_of_copies_may_wait_for_one_result(void **state) {
+  (void)state;
+  if (!test_client->executors[0].device->shares_host_memory) return;
+  host side;
+  open_host(&side, 0);
+  plait_buffer *last = NULL, *result = executed(compiled(sending, NULL), vector(), &side.options);
+  for (int i = 0; i < 150000; i++) {
+    plait_buffer *previous = last;
+    assert_ok(plait_buffer_copy(previous ? previous : result, i % 2, &last));
+    plait_buffer_destroy(previous);
+  }
+  plait_event_complete(side.gate, NULL);
+  assert_floats(destroy_buffer_later(last), 1, 2, 3, 4);
+  close_host(&side);
+}
+
 /* Donation */
 
 static bool is_donated(plait_buffer *buffer) {
@@ -388,6 +406,7 @@ int main(void) {
       CLIENT_TEST(a_synchronous_call_waits_for_its_turn_and_its_end),
       CLIENT_TEST(one_stream_id_is_in_order_and_two_run_side_by_side),
       CLIENT_TEST(collectives_of_several_stream_ids_take_turns),
+      CLIENT_TEST(a_long_chain_of_copies_may_wait_for_one_result),
       CLIENT_TEST(a_kept_argument_is_not_donated),
       CLIENT_TEST(donation_spares_a_reader_of_another_stream_id),
       CLIENT_TEST(each_channel_has_its_callback_and_its_chunks),
