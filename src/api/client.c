@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/needed.h"
 #include "base/versioned.h"
 #include "cpu/device.h"
 #include "cuda/backend.h"
@@ -29,6 +30,7 @@ static plait_status create_on_gpus(plait_client_options *options, plait_client *
 }
 
 plait_status plait_client_create(const plait_client_options *options, plait_client **client) {
+  PLAIT_NEED(client);
   plait_client_options known;
   PLAIT_TRY(plait_versioned_read(options, &known, sizeof known));
   const char *backend = known.backend ? known.backend : getenv("PLAIT_BACKEND");

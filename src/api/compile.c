@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/backends.h"
+#include "base/needed.h"
 #include "base/versioned.h"
 
 plait_compile_target plait_target_of(const plait_device *device) {
@@ -59,6 +60,7 @@ plait_status plait_compile_for(plait_client *client, const plait_recipe *recipe,
 
 plait_status plait_compile(plait_client *client, const void *program, size_t size,
                            const plait_compile_options *options, plait_executable **executable) {
+  PLAIT_NEED(executable);
   plait_recipe recipe = {{program, size}};
   PLAIT_TRY(plait_versioned_read(options, &recipe.options, sizeof recipe.options));
   return plait_compile_for(client, &recipe, executable);
@@ -91,6 +93,8 @@ plait_status plait_load_recipe(plait_client *client, const plait_recipe *recipe,
 
 plait_status plait_load(plait_client *client, const plait_executable *executable,
                         const plait_load_options *options, plait_executable **loaded) {
+  PLAIT_NEED(executable);
+  PLAIT_NEED(loaded);
   const char *kind = executable->device->kind;
   if (client && strcmp(client->executors[0].device->kind, kind) != 0) {
     return plait_errorf(PLAIT_FAILED_PRECONDITION,
@@ -138,6 +142,8 @@ static plait_status keep_analysis(plait_executable *executable) {
 }
 
 plait_status plait_executable_analyze(plait_executable *executable, plait_analysis *analysis) {
+  PLAIT_NEED(executable);
+  PLAIT_TRY(plait_versioned_check(analysis));
   if (!executable->analysis) PLAIT_TRY(keep_analysis(executable));
   plait_versioned_write(analysis, &executable->analysis->findings, sizeof *analysis);
   return NULL;

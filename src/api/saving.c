@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/heap.h"
+#include "base/needed.h"
 #include "base/versioned.h"
 #include "runtime/saved/encoding.h"
 
@@ -93,6 +94,9 @@ static plait_status write_sections(plait_arena *arena, void *context) {
 plait_status plait_executable_serialize(const plait_executable *executable,
                                         const plait_save_options *options, void **data,
                                         size_t *size) {
+  PLAIT_NEED(executable);
+  PLAIT_NEED(data);
+  PLAIT_NEED(size);
   saving job = {executable};
   PLAIT_TRY(plait_versioned_read(options, &job.options, sizeof job.options));
   PLAIT_TRY(plait_with_arena(write_sections, &job));
@@ -107,6 +111,7 @@ void plait_serialized_free(void *data) {
 
 plait_status plait_executable_save(const plait_executable *executable, const char *path,
                                    const plait_save_options *options) {
+  PLAIT_NEED(path);
   void *data;
   size_t size;
   PLAIT_TRY(plait_executable_serialize(executable, options, &data, &size));
@@ -242,12 +247,15 @@ static plait_status read_and_load(plait_arena *arena, void *context) {
 plait_status plait_executable_deserialize(plait_client *client, const void *data, size_t size,
                                           const plait_load_options *options,
                                           plait_executable **executable) {
+  if (size) PLAIT_NEED(data);
+  PLAIT_NEED(executable);
   return plait_with_arena(read_and_load, &(opening){client, {data, size}, options, executable});
 }
 
 plait_status plait_executable_open(plait_client *client, const char *path,
                                    const plait_load_options *options,
                                    plait_executable **executable) {
+  PLAIT_NEED(path);
   plait_bytes file;
   PLAIT_TRY(plait_file_read(path, &file));
   plait_status status =

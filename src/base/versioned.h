@@ -4,6 +4,9 @@
 
 #include "base/status.h"
 
+/* Refuses NULL, and a size that no version's struct has. */
+plait_status plait_versioned_check(const void *theirs);
+
 /* Copies the caller's struct, which may be NULL, into ours of `size` bytes. What it lacks is zero.
  * Fails if it sets a field that this version does not have. */
 plait_status plait_versioned_read(const void *theirs, void *ours, size_t size);

@@ -2,6 +2,7 @@
 
 #include "base/fork.h"
 #include "base/heap.h"
+#include "base/needed.h"
 #include "base/references.h"
 #include "base/thread.h"
 
@@ -97,6 +98,7 @@ bool plait_event_wait_until(plait_event *event, int64_t deadline) {
 }
 
 plait_status plait_event_wait(plait_event *event) {
+  PLAIT_NEED(event);
   if (!plait_event_is_ready(event)) PLAIT_TRY(plait_check_not_forked(event->forks));
   plait_event_wait_until(event, PLAIT_NO_DEADLINE);
   return plait_status_clone(status_of(event));
@@ -113,6 +115,8 @@ static bool add_listener(plait_event *event, listener *added) {
 
 plait_status plait_event_on_ready(plait_event *event, plait_event_callback *callback,
                                   void *context) {
+  PLAIT_NEED(event);
+  PLAIT_NEED(callback);
   if (!plait_event_is_ready(event)) {
     PLAIT_TRY(plait_check_not_forked(event->forks));
     listener *added = plait_malloc(sizeof *added);

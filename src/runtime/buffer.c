@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/heap.h"
+#include "base/needed.h"
 
 plait_buffer *plait_buffer_create(plait_executor *executor, plait_shape shape,
                                   plait_format format) {
@@ -67,6 +68,7 @@ plait_status plait_buffer_tuple_error(void) {
 }
 
 plait_buffer *plait_tuple_create_empty(size_t count) {
+  if (count > INT32_MAX) return NULL;
   plait_buffer *made = plait_calloc(1, sizeof *made + count * sizeof(plait_buffer *));
   if (!made) return NULL;
   made->shape.element = PLAIT_TOKEN;
@@ -75,15 +77,31 @@ plait_buffer *plait_tuple_create_empty(size_t count) {
   return made;
 }
 
-plait_status plait_tuple_create(plait_buffer *const *members, size_t count, plait_buffer **tuple) {
-  for (size_t i = 0; i < count; i++) {
-    bool is_repeated = false;
-    for (size_t k = 0; k < i; k++) is_repeated |= members[k] == members[i];
-    if (members[i] && !members[i]->members && !is_repeated) continue;
-    return plait_errorf(PLAIT_INVALID_ARGUMENT, "member %zu is NULL, a tuple, or there twice", i);
+/* Marks them all, or none. */
+static plait_status claim_members(plait_buffer *const *members, size_t count) {
+  size_t claimed = 0;
+  for (; claimed < count; claimed++) {
+    plait_buffer *member = members[claimed];
+    if (!member || member->members || member->is_member) break;
+    member->is_member = true;
   }
+  if (claimed == count) return NULL;
+
+  for (size_t i = 0; i < claimed; i++) members[i]->is_member = false;
+  return plait_errorf(PLAIT_INVALID_ARGUMENT, "member %zu is NULL, a tuple, or in a tuple already",
+                      claimed);
+}
+
+plait_status plait_tuple_create(plait_buffer *const *members, size_t count, plait_buffer **tuple) {
+  if (count) PLAIT_NEED(members);
+  PLAIT_NEED(tuple);
   plait_buffer *made = plait_tuple_create_empty(count);
   if (!made) return plait_out_of_memory();
+  plait_status status = claim_members(members, count);
+  if (status) {
+    plait_buffer_destroy(made);
+    return status;
+  }
   for (size_t i = 0; i < count; i++) made->members[i] = members[i];
   *tuple = made;
   return NULL;

@@ -15,6 +15,7 @@ struct plait_buffer {
   /* Of a tuple, which is a token on no device. Otherwise NULL. */
   plait_buffer **members;
   size_t member_count;
+  bool is_member; /* of a tuple, which will destroy it */
 
   int64_t dims[]; /* and then the layout, or the members */
 };

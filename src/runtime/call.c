@@ -1,6 +1,7 @@
 /* plait_execute(): checks the call, and takes tuples apart and puts them together around it. */
 #include "base/format.h"
 #include "base/heap.h"
+#include "base/needed.h"
 #include "base/versioned.h"
 #include "runtime/launch.h"
 
@@ -37,9 +38,10 @@ static plait_status check_options(const plait_executable *executable,
 static plait_status choose_instances(plait_invocation *call) {
   const plait_executable *executable = call->executable;
   if (!executable->client) {
+    const char *target = executable->recipe.options.target;
     return plait_errorf(PLAIT_FAILED_PRECONDITION,
-                        "the executable was compiled for the target %s, and has not been loaded",
-                        executable->recipe.options.target);
+                        "the executable was compiled %s%s, and has not been loaded",
+                        target ? "for the target " : "without a client", target ? target : "");
   }
   call->instances = executable->instances.items;
   call->instance_count = executable->instances.count;
@@ -93,12 +95,8 @@ static plait_status check_argument(const plait_invocation *call, const plait_exe
   }
   if (suits(call, wanted, buffer)) return NULL;
 
-  plait_arena *arena = plait_arena_create();
-  if (!arena) return plait_out_of_memory();
   tensor_type types[] = {wanted, {buffer->shape, buffer->format.layout}};
-  plait_status status = plait_arena_run(arena, describe_mismatch, types);
-  plait_arena_destroy(arena);
-  return status;
+  return plait_with_arena(describe_mismatch, types);
 }
 
 static plait_status check_arguments(const plait_invocation *call) {
@@ -125,6 +123,17 @@ static plait_status check_counts(const plait_invocation *call, size_t argument_c
   return plait_errorf(PLAIT_INVALID_ARGUMENT,
                       "the program has %zu parameters and %zu results, but the call %zu and %zu",
                       parameters, results, argument_count, result_count);
+}
+
+static plait_status check_lists(plait_buffer *const *arguments, size_t argument_count,
+                                plait_buffer *const *results, size_t result_count) {
+  if (argument_count) PLAIT_NEED(arguments);
+  if (result_count) PLAIT_NEED(results);
+  bool are_apart = !argument_count || !result_count ||
+                   (uintptr_t)(arguments + argument_count) <= (uintptr_t)results ||
+                   (uintptr_t)(results + result_count) <= (uintptr_t)arguments;
+  if (are_apart) return NULL;
+  return plait_errorf(PLAIT_INVALID_ARGUMENT, "the lists of arguments and results overlap");
 }
 
 static plait_status launch_checked(const plait_invocation *call, plait_event **done) {
@@ -162,10 +171,15 @@ static plait_status launch_into_tuples(plait_invocation *call, plait_buffer **fl
   if (!status) status = launch_checked(call, done);
 
   for (int i = 0; i < call->instance_count; i++) {
-    for (size_t k = 0; !status && k < count; k++) tuples[i]->members[k] = *flat++;
-    if (!status) continue;
-    plait_buffer_destroy(tuples[i]);
-    tuples[i] = NULL;
+    if (status) {
+      plait_buffer_destroy(tuples[i]);
+      tuples[i] = NULL;
+      continue;
+    }
+    for (size_t k = 0; k < count; k++) {
+      tuples[i]->members[k] = *flat++;
+      tuples[i]->members[k]->is_member = true;
+    }
   }
   return status;
 }
@@ -190,11 +204,13 @@ static plait_status launch_with_tuples(plait_invocation *call, plait_event **don
 plait_status plait_execute(plait_executable *executable, plait_buffer *const *arguments,
                            size_t argument_count, const plait_execute_options *options,
                            plait_buffer **results, size_t result_count, plait_event **done) {
+  PLAIT_NEED(executable);
   plait_invocation call = {.executable = executable, .arguments = arguments, .results = results};
   PLAIT_TRY(plait_versioned_read(options, &call.options, sizeof call.options));
   PLAIT_TRY(check_options(executable, &call.options));
   PLAIT_TRY(choose_instances(&call));
   PLAIT_TRY(check_counts(&call, argument_count, result_count));
+  PLAIT_TRY(check_lists(arguments, argument_count, results, result_count));
 
   bool has_tuples = call.options.arguments_are_tupled || call.options.results_are_tupled;
   return has_tuples ? launch_with_tuples(&call, done) : launch_checked(&call, done);

@@ -16,8 +16,10 @@ static plait_status check_options(const plait_client_options *options) {
     return plait_errorf(PLAIT_INVALID_ARGUMENT, "there is no process %d among %d",
                         options->process_index, options->process_count);
   }
-  if (options->process_count > 1 && !options->store) {
-    return plait_errorf(PLAIT_INVALID_ARGUMENT, "several processes need a store to meet in");
+  const plait_store *store = options->store;
+  if (options->process_count > 1 && !(store && store->set && store->get)) {
+    return plait_errorf(PLAIT_INVALID_ARGUMENT,
+                        "several processes need a store to meet in, with `set` and `get`");
   }
   return NULL;
 }

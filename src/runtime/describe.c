@@ -1,4 +1,5 @@
 /* The answers about an executable that need nothing but its program. */
+#include "base/needed.h"
 #include "base/versioned.h"
 #include "runtime/executable.h"
 
@@ -38,6 +39,7 @@ void plait_executable_describe(const plait_executable *executable, plait_executa
 
 static plait_status find_tiles(const plait_program *program, const plait_sharding *sharding,
                                int rank, int partition, plait_tile *tiles) {
+  PLAIT_NEED(tiles);
   if (partition < 0 || partition >= program->partition_count) {
     return plait_errorf(PLAIT_INVALID_ARGUMENT, "there is no partition %d among %d", partition,
                         program->partition_count);
@@ -56,6 +58,7 @@ static plait_status find_tiles(const plait_program *program, const plait_shardin
 
 plait_status plait_executable_parameter_tiles(const plait_executable *executable, size_t parameter,
                                               int partition, plait_tile *tiles) {
+  PLAIT_NEED(executable);
   const plait_program *program = executable->program;
   if (parameter >= (size_t)program->parameters.count) {
     return plait_errorf(PLAIT_INVALID_ARGUMENT, "there is no parameter %zu", parameter);
@@ -67,6 +70,7 @@ plait_status plait_executable_parameter_tiles(const plait_executable *executable
 
 plait_status plait_executable_result_tiles(const plait_executable *executable, size_t result,
                                            int partition, plait_tile *tiles) {
+  PLAIT_NEED(executable);
   const plait_program *program = executable->program;
   if (result >= (size_t)program->results.count) {
     return plait_errorf(PLAIT_INVALID_ARGUMENT, "there is no result %zu", result);

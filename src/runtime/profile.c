@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "base/needed.h"
 #include "base/versioned.h"
 #include "runtime/executable.h"
 
@@ -90,6 +91,7 @@ void plait_profile_add(plait_profile *profile, const plait_recording *recording)
 /* Profiles */
 
 plait_status plait_profile_create(plait_profile **profile) {
+  PLAIT_NEED(profile);
   plait_profile *made = plait_malloc(sizeof *made);
   if (!made) return plait_out_of_memory();
   *made = (plait_profile){.references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -120,6 +122,8 @@ void plait_profile_destroy(plait_profile *profile) {
 }
 
 plait_status plait_profile_read(plait_profile *profile, plait_profile_info *info) {
+  PLAIT_NEED(profile);
+  PLAIT_TRY(plait_versioned_check(info));
   pthread_mutex_lock(&profile->lock);
   size_t count = profile->all.count;
   plait_profile_span *copy = plait_malloc(count * sizeof *copy);
@@ -140,6 +144,7 @@ static _Atomic(plait_profile *) started;
 static pthread_mutex_t started_lock = PTHREAD_MUTEX_INITIALIZER;
 
 plait_status plait_profile_start(plait_profile *profile) {
+  PLAIT_NEED(profile);
   plait_profile *other = NULL;
   if (atomic_compare_exchange_strong(&started, &other, profile)) return NULL;
   return plait_errorf(PLAIT_FAILED_PRECONDITION, "a profile has been started already");

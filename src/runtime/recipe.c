@@ -25,6 +25,17 @@ static plait_status check_counts(const plait_compile_options *options) {
   return NULL;
 }
 
+/* Even one that is ignored is copied and saved by its type. */
+static plait_status check_override_types(const plait_compile_options *options) {
+  for (size_t i = 0; i < options->override_count; i++) {
+    plait_override_type type = options->overrides[i].type;
+    if ((unsigned)type <= PLAIT_OVERRIDE_DOUBLE) continue;
+    return plait_errorf(PLAIT_INVALID_ARGUMENT, "override %zu has a value of type %d", i,
+                        (int)type);
+  }
+  return NULL;
+}
+
 plait_status plait_recipe_check(const plait_recipe *recipe, plait_settings *settings) {
   const plait_compile_options *options = &recipe->options;
   if (!recipe->source.data || !recipe->source.size) {
@@ -38,10 +49,11 @@ plait_status plait_recipe_check(const plait_recipe *recipe, plait_settings *sett
   if (options->is_portable && options->device_count) {
     return plait_errorf(PLAIT_INVALID_ARGUMENT, "a portable executable is assigned no device");
   }
-  return plait_settings_read(options, settings);
+  PLAIT_TRY(plait_settings_read(options, settings));
+  return check_override_types(options);
 }
 
-/* Copying. What is NULL stays so. */
+/* Copying. What is NULL stays so, and an empty list of devices becomes so. */
 
 static void *copy_list(plait_arena *arena, const void *items, size_t count, size_t size) {
   return items ? plait_arena_copy(arena, items, count, size) : NULL;
@@ -59,7 +71,8 @@ static plait_bytes copy_bytes(plait_arena *arena, plait_bytes bytes) {
 
 static plait_compile_options copy_options(plait_arena *arena, plait_compile_options options) {
   options.struct_size = sizeof options;
-  options.devices = COPY_LIST(arena, options.devices, options.device_count);
+  options.devices =
+      options.device_count ? COPY_LIST(arena, options.devices, options.device_count) : NULL;
   options.target = copy_string(arena, options.target);
   options.slices.sizes = COPY_LIST(arena, options.slices.sizes, options.slices.count);
 

@@ -3,6 +3,7 @@
 
 #include "base/format.h"
 #include "base/heap.h"
+#include "base/needed.h"
 #include "runtime/buffer.h"
 
 /* Either side that is NULL is memory of the host. */
@@ -95,6 +96,8 @@ static plait_status hand_over(plait_buffer *made, plait_status status, plait_buf
 plait_status plait_buffer_from_host_as(plait_client *client, int device, plait_shape shape,
                                        const void *data, const int64_t *byte_strides,
                                        plait_format format, plait_buffer **buffer) {
+  PLAIT_NEED(client);
+  PLAIT_NEED(buffer);
   PLAIT_TRY(check_host_tensor(shape, data));
   PLAIT_TRY(plait_format_check(shape.rank, &format));
   plait_buffer *made = NULL;
@@ -112,6 +115,8 @@ plait_status plait_buffer_from_host(plait_client *client, int device, plait_shap
 plait_status plait_buffer_borrow(plait_client *client, int device, plait_shape shape,
                                  const void *data, void (*release)(void *), void *context,
                                  plait_buffer **buffer) {
+  PLAIT_NEED(client);
+  PLAIT_NEED(buffer);
   plait_executor *executor;
   PLAIT_TRY(plait_client_find_executor(client, device, &executor));
   if (!executor->device->shares_host_memory || !data || (uintptr_t)data % PLAIT_DEVICE_ALIGNMENT) {
@@ -252,6 +257,7 @@ plait_status plait_buffer_download(plait_buffer *buffer, const int *layout, void
 }
 
 plait_status plait_buffer_to_host(plait_buffer *buffer, void *data, size_t size) {
+  PLAIT_NEED(buffer);
   plait_event *done = NULL;
   PLAIT_TRY(plait_buffer_download(buffer, NULL, data, size, &done));
   plait_status status = plait_event_wait(done);
@@ -272,5 +278,7 @@ plait_status plait_buffer_copy_to(plait_buffer *buffer, int device, plait_memory
 }
 
 plait_status plait_buffer_copy(plait_buffer *buffer, int device, plait_buffer **copy) {
+  PLAIT_NEED(buffer);
+  PLAIT_NEED(copy);
   return plait_buffer_copy_to(buffer, device, buffer->format.memory, copy);
 }

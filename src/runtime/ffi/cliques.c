@@ -1,4 +1,5 @@
 /* The calls of plait/ffi.h by which handlers reach other devices. */
+#include "base/needed.h"
 #include "base/versioned.h"
 #include "plait/ffi.h"
 #include "runtime/cliques/clique.h"
@@ -29,6 +30,7 @@ void plait_ffi_position(const void *context, int *position, int *count) {
 }
 
 plait_status plait_ffi_request_clique(void *context, const plait_ffi_clique_request *request) {
+  PLAIT_NEED(context);
   ffi_context *call = context;
   if (call->stage != FFI_INSTANTIATE || call->clique) {
     return plait_errorf(PLAIT_FAILED_PRECONDITION,
@@ -49,6 +51,7 @@ plait_status plait_ffi_request_clique(void *context, const plait_ffi_clique_requ
 }
 
 plait_status plait_ffi_clique(void *context, plait_group **group, void *const **windows) {
+  PLAIT_NEED(context);
   const ffi_context *call = context;
   if (call->stage == FFI_INSTANTIATE || !call->clique) {
     return plait_errorf(PLAIT_FAILED_PRECONDITION,
@@ -60,6 +63,7 @@ plait_status plait_ffi_clique(void *context, plait_group **group, void *const **
 }
 
 plait_status plait_ffi_device_communicator(void *context, const void **communicator) {
+  PLAIT_NEED(communicator);
   PLAIT_TRY(plait_ffi_clique(context, NULL, NULL));
   *communicator = ((const ffi_context *)context)->clique->device_communicator;
   if (*communicator) return NULL;

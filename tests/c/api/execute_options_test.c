@@ -81,7 +81,8 @@ static void arguments_and_results_can_be_tuples(void **state) {
                "is a tuple");
   assert_error(plait_buffer_to_host(tuple, NULL, 0), PLAIT_INVALID_ARGUMENT, "is a tuple");
   assert_error(plait_buffer_copy(tuple, 0, results), PLAIT_INVALID_ARGUMENT, "is a tuple");
-  assert_error(plait_tuple_create((plait_buffer *[]){members[0], members[0]}, 2, results),
+  plait_buffer *twice = vector();
+  assert_error(plait_tuple_create((plait_buffer *[]){twice, twice}, 2, results),
                PLAIT_INVALID_ARGUMENT, "member 1");
 }
 
