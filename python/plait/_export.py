@@ -28,35 +28,30 @@ def export(
     ``handlers`` names the FFI handlers that the program that opens the file will register. Any
     other handler, and any Python callback, raises ``ExportError``, and nothing is written.
     """
-    from plait import _jax  # here, so that a user of the torch back end does not import JAX
+    # Here, so that a user of the torch back end does not import JAX.
+    from plait._jax.saving import lower_for_export
 
-    program, callbacks = _jax.lower_for_export(function, args)
+    program, callbacks = lower_for_export(function, args)
     lacking = [f"the Python callback {name}" for name in callbacks]
     if lacking:
         raise _cannot_carry(lacking, "")
 
-    library = _library.load()
     executable = ctypes.c_void_p()
     size = ctypes.c_size_t(len(program))
-    _call(library.plait_compile, None, program, size, None, ctypes.byref(executable))
+    _library.call("plait_compile", None, program, size, None, ctypes.byref(executable))
     try:
         needed = dict(_custom_calls(executable))
         lacking = [f"the handler {name}{at}" for name, at in needed.items() if name not in handlers]
         if lacking:
             advice = f" If whoever opens it registers them, pass handlers={[*needed]}."
             raise _cannot_carry(lacking, advice)
-        _call(library.plait_executable_save, executable, os.fsencode(path), None)
+        _library.call("plait_executable_save", executable, os.fsencode(path), None)
     finally:
-        library.plait_executable_destroy(executable)
+        _library.load().plait_executable_destroy(executable)
 
 
 def _cannot_carry(things: list[str], advice: str) -> ExportError:
     return ExportError(f"a saved executable cannot carry {', or '.join(things)}.{advice}")
-
-
-def _call(function: Any, *args: object) -> None:
-    function.restype = ctypes.c_void_p
-    _library.check(function(*args))
 
 
 class _Thunk(ctypes.Structure):
@@ -84,7 +79,7 @@ class _Analysis(ctypes.Structure):
 def _custom_calls(executable: ctypes.c_void_p) -> Iterator[tuple[str, str]]:
     """The target of each, and " at model.py:41" if that is known."""
     analysis = _Analysis(ctypes.sizeof(_Analysis))
-    _call(_library.load().plait_executable_analyze, executable, ctypes.byref(analysis))
+    _library.call("plait_executable_analyze", executable, ctypes.byref(analysis))
     for thunk in analysis.thunks[: analysis.thunk_count]:
         if thunk.kind == b"custom_call" and thunk.details != b"dce_sink":  # which is built in
             yield thunk.details.decode(), f" at {os.fsdecode(thunk.source)}" if thunk.source else ""

@@ -45,3 +45,10 @@ def check(status: int | None) -> None:
     code = library.plait_status_code(status)
     library.plait_status_free(status)
     raise PlaitError(code, message)
+
+
+def call(name: str, *args: object) -> None:
+    """Calls a function that returns a ``plait_status``."""
+    function = load()[name]
+    function.restype = ctypes.c_void_p
+    check(function(*args))
