@@ -105,6 +105,12 @@ typedef struct {
   size_t count;
 } pjrt_ints;
 
+/* An answer that is a list, of whatever the question is about. */
+typedef struct {
+  const void *items;
+  size_t count;
+} pjrt_list;
+
 enum { PJRT_VALUE_IS_STRING, PJRT_VALUE_IS_INT, PJRT_VALUE_IS_INTS, PJRT_VALUE_IS_FLOAT };
 
 typedef struct {

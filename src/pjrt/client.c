@@ -102,20 +102,12 @@ typedef struct {
   union {
     int integer;
     pjrt_string string;
-    struct {
-      const void *items;
-      size_t count;
-    } list;
+    pjrt_list list;
   };
 } client_args;
 
 static plait_status client_destroy(void *raw) {
   destroy(((client_args *)raw)->client);
-  return NULL;
-}
-
-static plait_status platform_name(void *raw) {
-  ((client_args *)raw)->string = plait_pjrt_string("plait");
   return NULL;
 }
 
@@ -133,23 +125,23 @@ static plait_status process_index(void *raw) {
 
 static plait_status all_devices(void *raw) {
   client_args *args = raw;
-  args->list.items = args->client->devices;
-  args->list.count = (size_t)args->client->client->device_count;
+  args->list = (pjrt_list){args->client->devices, (size_t)args->client->client->device_count};
   return NULL;
 }
 
 static plait_status local_devices(void *raw) {
   client_args *args = raw;
-  args->list.items = args->client->devices + args->client->client->first_local;
-  args->list.count = (size_t)args->client->client->local_count;
+  args->list = (pjrt_list){args->client->devices + args->client->client->first_local,
+                           (size_t)args->client->client->local_count};
   return NULL;
 }
 
 static plait_status local_memories(void *raw) {
   client_args *args = raw;
   const plait_client *client = args->client->client;
-  args->list.items = args->client->memories + (size_t)client->first_local * PLAIT_MEMORY_KIND_COUNT;
-  args->list.count = (size_t)client->local_count * PLAIT_MEMORY_KIND_COUNT;
+  args->list =
+      (pjrt_list){args->client->memories + (size_t)client->first_local * PLAIT_MEMORY_KIND_COUNT,
+                  (size_t)client->local_count * PLAIT_MEMORY_KIND_COUNT};
   return NULL;
 }
 
@@ -195,16 +187,10 @@ static plait_status default_device_assignment(void *raw) {
   return NULL;
 }
 
-/* The collectives notice a lost process for themselves. */
-static plait_status update_process_info(void *raw) {
-  (void)raw;
-  return NULL;
-}
-
 void plait_pjrt_add_client_calls(pjrt_call **calls) {
   calls[PJRT_Client_Create] = client_create;
   calls[PJRT_Client_Destroy] = client_destroy;
-  calls[PJRT_Client_PlatformName] = platform_name;
+  calls[PJRT_Client_PlatformName] = plait_pjrt_platform_name;
   calls[PJRT_Client_PlatformVersion] = platform_version;
   calls[PJRT_Client_ProcessIndex] = process_index;
   calls[PJRT_Client_Devices] = all_devices;
@@ -213,5 +199,6 @@ void plait_pjrt_add_client_calls(pjrt_call **calls) {
   calls[PJRT_Client_LookupDevice] = lookup_device;
   calls[PJRT_Client_LookupAddressableDevice] = lookup_local_device;
   calls[PJRT_Client_DefaultDeviceAssignment] = default_device_assignment;
-  calls[PJRT_Client_UpdateGlobalProcessInfo] = update_process_info;
+  /* The collectives notice a lost process for themselves. */
+  calls[PJRT_Client_UpdateGlobalProcessInfo] = plait_pjrt_do_nothing;
 }

@@ -176,6 +176,16 @@ plait_text plait_pjrt_shape_message(plait_arena *arena, plait_shape shape) {
   return message;
 }
 
+pjrt_string plait_pjrt_write_tuple_shape(plait_arena *arena, const pjrt_string *members,
+                                         int count) {
+  plait_text message = {arena};
+  plait_proto_write_int(&message, SHAPE_TYPE, XLA_TUPLE);
+  for (int i = 0; i < count; i++) {
+    plait_proto_write_bytes(&message, SHAPE_MEMBER, members[i].data, members[i].size);
+  }
+  return plait_proto_finish(&message);
+}
+
 static void write_shape(plait_text *message, plait_shape shape, plait_layout layout) {
   plait_text inner = plait_pjrt_shape_message(message->arena, shape), order = {message->arena};
   if (layout.minor_to_major) {
@@ -243,5 +253,5 @@ pjrt_string plait_pjrt_write_compile_options(plait_arena *arena,
   for (size_t i = 0; i < options->override_count; i++) {
     write_override(&message, options->overrides[i]);
   }
-  return (pjrt_string){plait_text_string(&message), message.size};
+  return plait_proto_finish(&message);
 }

@@ -30,10 +30,7 @@ typedef struct {
     bool boolean;
     void *handle;
     pjrt_string string;
-    struct {
-      const void *items;
-      size_t count;
-    } list;
+    pjrt_list list;
   };
 } question;
 
@@ -109,8 +106,9 @@ static plait_status device_attributes(void *raw) {
 
 static plait_status device_memories(void *raw) {
   question *args = raw;
-  args->list.items = &args->device->client->memories[plait_pjrt_memory_id(args->device->memories)];
-  args->list.count = PLAIT_MEMORY_KIND_COUNT;
+  args->list =
+      (pjrt_list){&args->device->client->memories[plait_pjrt_memory_id(args->device->memories)],
+                  PLAIT_MEMORY_KIND_COUNT};
   return NULL;
 }
 
@@ -174,8 +172,7 @@ static plait_status memory_kind_id(void *raw) {
 static plait_status memory_devices(void *raw) {
   question *args = raw;
   const pjrt_device *device = args->memory->device;
-  args->list.items = &device->client->devices[device->id];
-  args->list.count = 1;
+  args->list = (pjrt_list){&device->client->devices[device->id], 1};
   return NULL;
 }
 

@@ -1,10 +1,9 @@
-/* PJRT's calls that compile an executable and ask about it. */
+/* The handle of an executable, and PJRT's questions about it. */
 #include <string.h>
 
 #include "base/heap.h"
 #include "pjrt/ffi.h"
 #include "pjrt/messages.h"
-#include "pjrt/partitioners.h"
 #include "pjrt/plugin.h"
 #include "pjrt/shardings.h"
 
@@ -108,66 +107,6 @@ plait_status plait_pjrt_executable_adopt(pjrt_client *client, plait_executable *
   return status;
 }
 
-/* Compiling and loading */
-
-typedef struct {
-  pjrt_client *client;
-  plait_recipe recipe;
-  plait_bytes options; /* which, if there are any, take the place of the recipe's */
-  bool is_load;
-  plait_executable *executable;
-} order;
-
-static plait_status carry_out(plait_arena *arena, void *context) {
-  order *asked = context;
-  plait_client *client = asked->client ? asked->client->client : NULL;
-  if (asked->options.size) {
-    PLAIT_TRY(plait_pjrt_read_compile_options(arena, asked->options, &asked->recipe));
-  }
-  if (asked->is_load) return plait_load_recipe(client, &asked->recipe, NULL, &asked->executable);
-  PLAIT_TRY(plait_pjrt_ask_partitioners(arena, &asked->recipe));
-  return plait_compile_for(client, &asked->recipe, &asked->executable);
-}
-
-static plait_status build(order asked, pjrt_executable **handle) {
-  PLAIT_TRY(plait_with_arena(carry_out, &asked));
-  return plait_pjrt_executable_adopt(asked.client, asked.executable, handle);
-}
-
-plait_status plait_pjrt_compile(pjrt_client *client, const char *target,
-                                const pjrt_program *program, plait_bytes options,
-                                pjrt_executable **handle) {
-  pjrt_string format = program->format;
-  if (!plait_pjrt_string_is(format, "mlir")) {
-    return plait_errorf(PLAIT_UNIMPLEMENTED, "programs come in the format \"mlir\", not \"%.*s\"",
-                        (int)format.size, format.data);
-  }
-  return build((order){client, {program->code, {.target = target}}, options}, handle);
-}
-
-static plait_status compile(void *raw) {
-  struct {
-    pjrt_header header;
-    pjrt_client *client;
-    const pjrt_program *program;
-    plait_bytes options;
-    pjrt_executable *handle;
-  } *args = raw;
-  return plait_pjrt_compile(args->client, NULL, args->program, args->options, &args->handle);
-}
-
-static plait_status load(void *raw) {
-  struct {
-    pjrt_header header;
-    pjrt_client *client;
-    const pjrt_executable *original;
-    plait_bytes options;
-    pjrt_executable *handle;
-  } *args = raw;
-  order asked = {args->client, args->original->executable->recipe, args->options, true};
-  return build(asked, &args->handle);
-}
-
 /* Questions */
 
 typedef struct {
@@ -179,10 +118,7 @@ typedef struct {
     pjrt_executable *executable;
     pjrt_string string;
     pjrt_serialized serialized;
-    struct {
-      const void *items;
-      size_t count;
-    } list;
+    pjrt_list list;
     struct {
       size_t count;
       const void *items;
@@ -252,15 +188,13 @@ static plait_status code_size(void *raw) {
 
 static plait_status devices(void *raw) {
   question *args = raw;
-  args->list.items = args->handle->devices;
-  args->list.count = args->handle->device_count;
+  args->list = (pjrt_list){args->handle->devices, args->handle->device_count};
   return NULL;
 }
 
 static plait_status logical_ids(void *raw) {
   question *args = raw;
-  args->list.items = args->handle->logical_ids;
-  args->list.count = args->handle->device_count;
+  args->list = (pjrt_list){args->handle->logical_ids, args->handle->device_count};
   return NULL;
 }
 
@@ -272,8 +206,7 @@ static plait_status device_assignment(void *raw) {
 
 static plait_status result_types(void *raw) {
   question *args = raw;
-  args->list.items = args->handle->results.types;
-  args->list.count = args->handle->info.result_count;
+  args->list = (pjrt_list){args->handle->results.types, args->handle->info.result_count};
   return NULL;
 }
 
@@ -349,8 +282,6 @@ static plait_status memory_stats(void *raw) {
 }
 
 void plait_pjrt_add_executable_calls(pjrt_call **calls) {
-  calls[PJRT_Client_Compile] = compile;
-  calls[PJRT_Client_Load] = load;
   calls[PJRT_LoadedExecutable_Fingerprint] = fingerprint;
   calls[PJRT_LoadedExecutable_Destroy] = destroy;
   calls[PJRT_LoadedExecutable_GetExecutable] = get_executable;

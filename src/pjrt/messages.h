@@ -1,4 +1,4 @@
-/* XLA's messages for compile options and device assignments. */
+/* XLA's messages for compile options, shapes and device assignments. */
 #ifndef PLAIT_PJRT_MESSAGES_H
 #define PLAIT_PJRT_MESSAGES_H
 
@@ -12,8 +12,9 @@ plait_status plait_pjrt_read_compile_options(plait_arena *arena, plait_bytes opt
 pjrt_string plait_pjrt_write_compile_options(plait_arena *arena,
                                              const plait_executable *executable);
 
-/* A ShapeProto without a layout. */
+/* A ShapeProto without a layout, and that of a tuple from those of its members. */
 plait_text plait_pjrt_shape_message(plait_arena *arena, plait_shape shape);
+pjrt_string plait_pjrt_write_tuple_shape(plait_arena *arena, const pjrt_string *members, int count);
 
 /* A DeviceAssignmentProto. */
 plait_status plait_pjrt_read_assignment(plait_arena *arena, plait_bytes message,

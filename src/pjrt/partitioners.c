@@ -65,17 +65,12 @@ static plait_status add_partitioner(void *raw) {
   return NULL;
 }
 
-/* Such a call says itself how many batch dimensions it has, and that is all we need. */
-static plait_status add_batched_target(void *raw) {
-  (void)raw;
-  return NULL;
-}
-
+/* A batched target needs no registering: its call says how many batch dimensions it has. */
 enum { PARTITIONER_EXTENSION = 2 };
 const pjrt_partitioner_extension plait_pjrt_partitioner_extension = {
     {sizeof(pjrt_partitioner_extension), PARTITIONER_EXTENSION},
     add_partitioner,
-    add_batched_target};
+    plait_pjrt_do_nothing};
 
 static callbacks *find_callbacks(const char *target) {
   for (const registration *entry = partitioners; entry; entry = entry->next) {
@@ -85,9 +80,6 @@ static callbacks *find_callbacks(const char *target) {
 }
 
 /* Asking a partitioner. It knows tensors by XLA's ShapeProto, and several results as a tuple. */
-
-enum { SHAPE_TYPE = 2, SHAPE_MEMBERS = 4 };
-enum { TUPLE_TYPE = 13 };
 
 static described_value describe(const plait_module *module, plait_shape shape,
                                 const plait_sharding *sharding) {
@@ -102,16 +94,15 @@ static described_value describe_results(const plait_module *module,
   plait_values results = call->op->results;
   if (results.count == 1) return describe(module, results.items[0]->shape, call->results);
 
-  plait_text tuple = {module->arena};
-  plait_proto_write_int(&tuple, SHAPE_TYPE, TUPLE_TYPE);
+  pjrt_string *shapes = PLAIT_NEW_ARRAY(module->arena, pjrt_string, results.count);
   pjrt_string *shardings = PLAIT_NEW_ARRAY(module->arena, pjrt_string, results.count);
   PLAIT_EACH (result, results) {
-    plait_text member = plait_pjrt_shape_message(module->arena, result->shape);
-    plait_proto_write_message(&tuple, SHAPE_MEMBERS, &member);
-    shardings[result_at] = describe(module, result->shape, &call->results[result_at]).sharding;
+    described_value member = describe(module, result->shape, &call->results[result_at]);
+    shapes[result_at] = member.shape;
+    shardings[result_at] = member.sharding;
   }
   return (described_value){
-      plait_proto_finish(&tuple), true,
+      plait_pjrt_write_tuple_shape(module->arena, shapes, results.count), true,
       plait_pjrt_write_tuple_sharding(module->arena, shardings, results.count)};
 }
 

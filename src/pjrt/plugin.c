@@ -22,8 +22,18 @@ void plait_pjrt_free_nothing(void *owner) {
   (void)owner;
 }
 
-static plait_status do_nothing(void *raw) {
+plait_status plait_pjrt_do_nothing(void *raw) {
   (void)raw;
+  return NULL;
+}
+
+plait_status plait_pjrt_platform_name(void *raw) {
+  struct {
+    pjrt_header header;
+    void *client_or_topology;
+    pjrt_string name;
+  } *args = raw;
+  args->name = plait_pjrt_string("plait");
   return NULL;
 }
 
@@ -147,12 +157,12 @@ static pjrt_api api = {
 
 static void fill_table(void) {
   pjrt_call **calls = api.calls;
-  calls[PJRT_Plugin_Initialize] = do_nothing;
+  calls[PJRT_Plugin_Initialize] = plait_pjrt_do_nothing;
   calls[PJRT_Plugin_Attributes] = plugin_attributes;
   calls[PJRT_Error_Destroy] = plait_pjrt_error_destroy;
   calls[PJRT_Error_Message] = plait_pjrt_error_message;
   calls[PJRT_Error_GetCode] = plait_pjrt_error_code;
-  calls[PJRT_Error_ForEachPayload] = do_nothing; /* our errors have none */
+  calls[PJRT_Error_ForEachPayload] = plait_pjrt_do_nothing; /* our errors have none */
   calls[PJRT_Event_Destroy] = event_destroy;
   calls[PJRT_Event_IsReady] = event_is_ready;
   calls[PJRT_Event_Error] = event_await;
@@ -163,6 +173,7 @@ static void fill_table(void) {
   plait_pjrt_add_device_calls(calls);
   plait_pjrt_add_topology_calls(calls);
   plait_pjrt_add_buffer_calls(calls);
+  plait_pjrt_add_compile_calls(calls);
   plait_pjrt_add_executable_calls(calls);
   plait_pjrt_add_analysis_calls(calls);
   plait_pjrt_add_execute_calls(calls);

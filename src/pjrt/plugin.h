@@ -118,6 +118,7 @@ void plait_pjrt_add_client_calls(pjrt_call **calls);
 void plait_pjrt_add_device_calls(pjrt_call **calls);
 void plait_pjrt_add_topology_calls(pjrt_call **calls);
 void plait_pjrt_add_buffer_calls(pjrt_call **calls);
+void plait_pjrt_add_compile_calls(pjrt_call **calls);
 void plait_pjrt_add_executable_calls(pjrt_call **calls);
 void plait_pjrt_add_analysis_calls(pjrt_call **calls);
 void plait_pjrt_add_execute_calls(pjrt_call **calls);
@@ -133,6 +134,9 @@ const pjrt_extension *plait_pjrt_layouts_extension(void);
 
 extern pjrt_error_maker *const plait_pjrt_make_error;
 pjrt_call plait_pjrt_error_destroy, plait_pjrt_error_message, plait_pjrt_error_code;
+
+/* Calls that several slots share. A client and a topology are asked for the name alike. */
+pjrt_call plait_pjrt_do_nothing, plait_pjrt_platform_name;
 
 pjrt_string plait_pjrt_string(const char *string);
 bool plait_pjrt_string_is(pjrt_string string, const char *expected);

@@ -99,20 +99,12 @@ typedef struct {
     uint64_t fingerprint;
     pjrt_string string;
     pjrt_serialized serialized;
-    struct {
-      const void *items;
-      size_t count;
-    } list;
+    pjrt_list list;
   };
 } question;
 
 static plait_status destroy(void *raw) {
   free_topology(((question *)raw)->self);
-  return NULL;
-}
-
-static plait_status platform_name(void *raw) {
-  ((question *)raw)->string = plait_pjrt_string("plait");
   return NULL;
 }
 
@@ -124,15 +116,13 @@ static plait_status platform_version(void *raw) {
 
 static plait_status devices(void *raw) {
   question *args = raw;
-  args->list.items = args->self->devices;
-  args->list.count = (size_t)args->self->device_count;
+  args->list = (pjrt_list){args->self->devices, (size_t)args->self->device_count};
   return NULL;
 }
 
 static plait_status attributes(void *raw) {
   question *args = raw;
-  args->list.items = NULL;
-  args->list.count = 0;
+  args->list = (pjrt_list){NULL, 0};
   return NULL;
 }
 
@@ -166,7 +156,7 @@ void plait_pjrt_add_topology_calls(pjrt_call **calls) {
   calls[PJRT_TopologyDescription_Create] = create;
   calls[PJRT_TopologyDescription_Deserialize] = deserialize;
   calls[PJRT_TopologyDescription_Destroy] = destroy;
-  calls[PJRT_TopologyDescription_PlatformName] = platform_name;
+  calls[PJRT_TopologyDescription_PlatformName] = plait_pjrt_platform_name;
   calls[PJRT_TopologyDescription_PlatformVersion] = platform_version;
   calls[PJRT_TopologyDescription_GetDeviceDescriptions] = devices;
   calls[PJRT_TopologyDescription_Attributes] = attributes;

@@ -31,9 +31,9 @@ struct plait_client {
   plait_job *job;
   plait_clique_cache cliques;
 
-  /* Guards the fields below, the executors' queues, and which allocation each
-   * buffer has. Launches enter their queues under it, so all queues have them in one order. It is
-   * never held while work runs. */
+  /* Guards the fields below, the executors' queues, and which allocation each buffer has. Launches
+   * enter their queues under it, so all queues have them in one order. It is never held while work
+   * runs. */
   pthread_mutex_t lock;
   struct plait_launch *unfinished;
   int64_t launch_count;

@@ -7,7 +7,7 @@ void plait_executable_describe(const plait_executable *executable, plait_executa
   const plait_program *program = executable->program;
   plait_executable_info all = {
       .name = program->name,
-      .fingerprint = executable->fingerprint,
+      .fingerprint = program->fingerprint,
       .options = &executable->recipe.options,
       .parameter_count = (size_t)program->parameters.count,
       .result_count = (size_t)program->results.count,

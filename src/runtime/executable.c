@@ -189,7 +189,6 @@ plait_status plait_executable_assemble(plait_destination to, plait_program *prog
       .device = device,
       .program = program,
       .recipe = plait_recipe_copy(program->arena, recipe),
-      .fingerprint = program->fingerprint,
       .thunk_count = plait_thunk_number(program->root),
       .last_nanoseconds = INT64_MAX,
       .inline_nanoseconds = settings.inline_milliseconds * 1e6,
@@ -209,8 +208,9 @@ plait_status plait_executable_assemble(plait_destination to, plait_program *prog
 
   PLAIT_TRY(run_stage(made, prepare_thunk));
   PLAIT_TRY(run_stage(made, initialize_thunk));
-  PLAIT_EACH (instance, made->instances)
+  PLAIT_EACH (instance, made->instances) {
     PLAIT_TRY(plait_cliques_initialize(&instance.seat, &made->requests));
+  }
   if (made->requests.has_new_cliques) PLAIT_TRY(plait_launch_forming(made));
   plait_dump_time(dump, "initialize");
   return NULL;

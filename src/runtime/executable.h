@@ -22,7 +22,6 @@ struct plait_executable {
   plait_recipe recipe;
   const int *devices; /* by position */
   plait_slice_config slices;
-  uint64_t fingerprint;
 
   int thunk_count;
   plait_kernel_set *kernels;

@@ -25,9 +25,13 @@ void plait_executor_finish(plait_executor *executor) {
   if (executor->device) executor->device->vtable->destroy(executor->device);
 }
 
+static bool serves(const plait_queue *queue, int64_t stream_id) {
+  return queue->count && queue->stream_id == stream_id;
+}
+
 int plait_executor_queued(const plait_executor *executor, int64_t stream_id) {
   for (const plait_queue *queue = &executor->queues; queue; queue = queue->next) {
-    if (queue->count && queue->stream_id == stream_id) return queue->count;
+    if (serves(queue, stream_id)) return queue->count;
   }
   return 0;
 }
@@ -43,12 +47,12 @@ static plait_status add_queue_after(plait_queue *last) {
   return status;
 }
 
-/* An id that has nothing queued takes the first empty queue. */
+/* An id keeps its queue while it has anything queued, and otherwise takes the first empty one. */
 plait_status plait_executor_find_queue(plait_executor *executor, int64_t stream_id,
                                        plait_queue **queue) {
   bool is_in_use = plait_executor_queued(executor, stream_id);
   plait_queue *found = &executor->queues;
-  while (found->count ? found->stream_id != stream_id : is_in_use) {
+  while (is_in_use ? !serves(found, stream_id) : found->count > 0) {
     if (!found->next) PLAIT_TRY(add_queue_after(found));
     found = found->next;
   }

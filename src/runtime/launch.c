@@ -48,7 +48,7 @@ static plait_status run_thunks(plait_execution *execution) {
 static void run(plait_execution *execution) {
   plait_launch *launch = execution->launch;
   const plait_seat *seat = &execution->instance->seat;
-  plait_launch_stamp stamp = {launch->executable->fingerprint, launch->options.launch_id};
+  plait_launch_stamp stamp = {launch->executable->program->fingerprint, launch->options.launch_id};
   if (execution->previous) plait_event_wait_until(execution->previous, PLAIT_NO_DEADLINE);
   plait_turn turn;
   plait_status status = plait_cliques_acquire(
@@ -376,7 +376,11 @@ plait_status plait_launch_forming(plait_executable *executable) {
   if (!status) status = prepare_to_queue(launch);
   if (!status) commit(launch, NULL);
   pthread_mutex_unlock(&executable->client->lock);
-  (status ? destroy_launch : leave)(launch);
+  if (status) {
+    destroy_launch(launch);
+  } else {
+    leave(launch);
+  }
   return status;
 }
 

@@ -198,8 +198,7 @@ static plait_status deallocate(void *raw) {
   return NULL;
 }
 
-/* A handler's task may block, which a worker of the pool must not. So it has one thread: its own.
- */
+/* A handler's task may block, which a pool worker must not. So it has one thread: its own. */
 static plait_status thread_count(void *raw) {
   *((context_args *)raw)->thread_count = 1;
   return NULL;

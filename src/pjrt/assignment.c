@@ -1,5 +1,5 @@
+/* XLA's DeviceAssignmentProto, in both directions. */
 #include "pjrt/messages.h"
-
 #include "pjrt/protobuf.h"
 
 /* The numbers of fields */
