@@ -120,7 +120,7 @@ plait_status plait_compile_program(plait_arena *arena, const plait_recipe *recip
                                    const plait_compile_target *target, plait_program **program) {
   plait_dump *dump = target->dump;
   plait_settings settings;
-  PLAIT_TRY(plait_recipe_check(recipe, &settings));
+  PLAIT_TRY(plait_settings_read(&recipe->options, &settings));
   plait_module *module;
   plait_device_counts counts = {recipe->options.replica_count, recipe->options.partition_count};
   PLAIT_TRY(plait_import_for(arena, recipe->source, counts, &module));

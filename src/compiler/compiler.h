@@ -26,7 +26,7 @@ typedef struct {
   plait_host_runner *run_on_host; /* without it, only small constants are folded */
 } plait_compile_target;
 
-/* Compiles bytecode or text, inside plait_arena_run(). The program comes from
+/* Compiles a recipe that has been checked, inside plait_arena_run(). The program comes from
  * plait_program_create(arena, ...), and its sources may point into the recipe's. The caller
  * verifies, dumps and loads it. */
 plait_status plait_compile_program(plait_arena *arena, const plait_recipe *recipe,
