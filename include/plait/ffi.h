@@ -36,8 +36,8 @@ typedef struct {
   size_t struct_size;
   const int *positions; /* of the members, by rank, the caller among them; NULL for all, in order */
   int size;
-  size_t window_size; /* bytes on each member that all can read and write; zeros at first */
   int barrier_count;  /* above 0 for a device communicator, with so many barriers within a host */
+  size_t window_size; /* bytes on each member that all can read and write; zeros at first */
 } plait_ffi_clique_request;
 
 /* For the instantiate stage, once. A call that requests on one device must do so on all, and the

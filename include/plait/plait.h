@@ -2,9 +2,11 @@
  *
  * Any thread may use any handle. Handles may be destroyed in any order, even while work that uses
  * them is under way, and every destroy function accepts NULL. A call that fails changes nothing.
+ * One that returns a status refuses a NULL that it cannot use; the others must not be given one.
  *
- * A struct that starts with `struct_size` may grow at its end. Zero it, and set that field to its
- * sizeof. Options may be NULL, which is the same as all zeros. */
+ * A struct that starts with `struct_size` may grow at its end, and no other struct ever changes.
+ * Zero it, and set that field to its sizeof. Options may be NULL, which is the same as all zeros.
+ * An enum may gain values. */
 #ifndef PLAIT_PLAIT_H
 #define PLAIT_PLAIT_H
 
@@ -41,6 +43,7 @@ typedef struct {
   size_t struct_size;
   int device_count; /* of all processes */
   int first_local_device, local_device_count;
+  int reserved; /* zero */
 } plait_client_info;
 
 PLAIT_EXPORT void plait_client_describe(const plait_client *client, plait_client_info *info);
@@ -103,7 +106,8 @@ PLAIT_EXPORT plait_format plait_buffer_format(const plait_buffer *buffer);
  * execution that was to compute it failed, this returns that failure. */
 PLAIT_EXPORT plait_status plait_buffer_to_host(plait_buffer *buffer, void *data, size_t size);
 
-/* A tuple is a buffer that holds no data, but owns other buffers, which are not tuples. */
+/* A tuple is a buffer that holds no data, but owns other buffers, and destroys them with itself.
+ * They are not tuples, and are in no other. */
 PLAIT_EXPORT plait_status plait_tuple_create(plait_buffer *const *members, size_t count,
                                              plait_buffer **tuple);
 
@@ -193,9 +197,9 @@ PLAIT_EXPORT plait_status plait_compile(plait_client *client, const void *progra
 
 typedef struct {
   size_t struct_size;
-  int origin;                /* is added to the number of every device that it was compiled for */
-  plait_slice_config slices; /* must be the compiled ones */
+  int origin;      /* is added to the number of every device that it was compiled for */
   bool recompiles; /* ignores the thunks of a saved executable, and so need not trust them */
+  plait_slice_config slices; /* must be the compiled ones */
 } plait_load_options;
 
 /* Makes a second executable, loaded on a client whose devices are of the same kind. */
@@ -397,8 +401,8 @@ typedef struct plait_execute_options {
 /* Starts the program, and fills `results` with new buffers. It may return before they are computed.
  * A failure after that reaches them, whatever is computed from them, and `done`, which may be NULL.
  *
- * Both lists have all the buffers of the first local device, then those of the next, and so on. A
- * failure on one device is a failure on all.
+ * Both lists have all the buffers of the first local device, then those of the next, and so on.
+ * They must not overlap. A failure on one device is a failure on all.
  *
  * An argument that the program asks to have donated gives its memory to a result, and can then only
  * be destroyed. */

@@ -346,7 +346,8 @@ static plait_status request_pair(ffi_call_frame *frame) {
   int position, count;
   plait_ffi_position(frame->context, &position, &count);
   int pair[] = {position % 2, position % 2 + count / 2};
-  plait_ffi_clique_request request = {sizeof request, pair, 2, LENGTH * sizeof(int32_t)};
+  plait_ffi_clique_request request = {sizeof request, pair, 2,
+                                      .window_size = LENGTH * sizeof(int32_t)};
   return plait_ffi_request_clique(frame->context, &request);
 }
 
