@@ -1,4 +1,4 @@
-add_library(fuzz_targets OBJECT targets.c)
+add_library(fuzz_targets OBJECT reword.c targets.c)
 target_link_libraries(fuzz_targets PUBLIC test_support)
 
 add_executable(fuzz_test fuzz_test.c)

@@ -32,7 +32,10 @@ static void changed_seeds_are_read_or_refused(void **state) {
     uint64_t random = 1;
     int accepted = 0;
     for (int turn = 0; turn < turns; turn++) {
-      accepted += fuzz_once(target, mutate(*state, seeds.items[turn % seeds.count], &random));
+      plait_bytes seed = seeds.items[turn % seeds.count];
+      bool is_by_format = target->mutate && random_between(&random, 0, 1);
+      accepted +=
+          fuzz_once(target, (is_by_format ? target->mutate : mutate)(*state, seed, &random));
     }
     print_message("%s: %d of %d accepted\n", target->name, accepted, turns);
     assert_in_range(accepted, 1, turns - 1); /* or else the target sees too little */

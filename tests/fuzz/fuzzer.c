@@ -9,6 +9,8 @@
 
 int LLVMFuzzerInitialize(const int *count, char ***words);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
 
 static const fuzz_target *target;
 
@@ -35,4 +37,16 @@ int LLVMFuzzerInitialize(const int *count, char ***words) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   fuzz_once(target, (plait_bytes){data, size});
   return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
+  if (!target->mutate || seed % 4 == 0) return LLVMFuzzerMutate(data, size, capacity);
+  plait_arena *arena = plait_arena_create();
+  plait_bytes changed = target->mutate(arena, (plait_bytes){data, size}, &(uint64_t){seed});
+  if (changed.size && changed.size <= capacity) {
+    size = changed.size;
+    memmove(data, changed.data, size);
+  }
+  plait_arena_destroy(arena);
+  return size;
 }

@@ -8,6 +8,7 @@
 #include "cli/npy.h"
 #include "compiler/compiler.h"
 #include "pjrt/messages.h"
+#include "reword.h"
 #include "runtime/saved/encoding.h"
 #include "support/every_thunk.h"
 #include "support/programs.h"
@@ -74,8 +75,14 @@ static plait_status compile(const plait_recipe *recipe) {
 }
 
 static plait_status read_program(plait_arena *arena, plait_bytes input) {
-  plait_find_cases(arena, input, 0);
-  return compile(&(plait_recipe){input, {sizeof(plait_compile_options)}});
+  plait_recipe recipe = {input, {sizeof recipe.options}};
+  plait_cases cases = plait_find_cases(arena, input, 0);
+  if (!cases.count) return compile(&recipe);
+  PLAIT_EACH (each, cases) {
+    recipe.source = each.source;
+    if (!each.refusal) PLAIT_TRY(compile(&recipe));
+  }
+  return NULL;
 }
 
 /* XLA's compile options */
@@ -188,7 +195,7 @@ static plait_status read_npy(plait_arena *arena, plait_bytes input) {
 }
 
 const fuzz_target fuzz_targets[] = {
-    {"text", text_seeds, read_program},
+    {"text", text_seeds, read_program, reword},
     {"bytecode", bytecode_seeds, read_program},
     {"protobuf", protobuf_seeds, read_protobuf},
     {"saved", saved_seeds, read_saved},

@@ -11,6 +11,8 @@ typedef struct {
   const char *name;
   fuzz_seeds (*make_seeds)(plait_arena *);
   plait_status (*run)(plait_arena *, plait_bytes input); /* inside plait_arena_run() */
+  /* Optional: a mutation that knows the format. */
+  plait_bytes (*mutate)(plait_arena *, plait_bytes input, uint64_t *random);
 } fuzz_target;
 
 /* Ends with a row of zeros. */
