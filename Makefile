@@ -184,10 +184,11 @@ test-jax: library $(JAX_VERSIONS:%=build/jax-%/ready)
 	for version in $(JAX_VERSIONS); do build/jax-$$version/bin/python -m pytest tests/python/ecosystem || exit; done
 	build/jax-$(lastword $(JAX_VERSIONS))/bin/python -m pytest -m 'not slow'
 
-test-install: wheel
-	tools/check_install.sh $(PYTHON) dist/plait-*.whl
-	tools/check_install.sh $(PYTHON) dist/plait-*.tar.gz
-	tools/check_install.sh $(PYTHON) 'git+file://$(CURDIR)'
+test-install: CHECK := tools/check_install.sh $(PYTHON) $(CURDIR)/build/torch-2.14/bin/python
+test-install: wheel build/torch-2.14/ready
+	$(CHECK) dist/plait-*.whl
+	$(CHECK) dist/plait-*.tar.gz
+	$(CHECK) 'git+file://$(CURDIR)'
 
 wheel: $(VENV)/base
 	tools/need_packages.sh $(WHEEL_PACKAGES)
