@@ -111,8 +111,8 @@ static plait_node **with_slots(const promoter *p, int count, plait_node *const *
   return all;
 }
 
-static void set_slots(changed_slots changes, plait_node *const *values) {
-  PLAIT_EACH (change, changes) change.slot->value = values[change_at];
+static void set_slots(changed_slots changes, plait_node *const *values, int first) {
+  PLAIT_EACH (change, changes) change.slot->value = values[first + change_at];
 }
 
 /* A while's results are its values from the top of the last iteration, so whatever changes between
@@ -145,12 +145,12 @@ static void finish_loop(promoter *p, const plait_node *old, const plait_node *lo
                         changed_slots changes) {
   plait_rewriter *r = &p->r;
   int count = old->control->results.count;
-  set_slots(changes, plait_loop_carried(loop) + count);
+  set_slots(changes, plait_loop_carried(loop), count);
   plait_node **yields =
       plait_rewrite_block(r, old->control->blocks[0], r->b->block->parameters.items);
   plait_k_end(r->b, count + changes.count, with_slots(p, count, yields, changes));
   plait_rewrite_results_as(r, old, plait_control_results(loop));
-  if (changes.count) set_slots(changes, plait_control_results(loop) + count);
+  set_slots(changes, plait_control_results(loop), count);
 }
 
 static void promote_in_loop(promoter *p, const plait_node *old, changed_slots changes) {
@@ -186,13 +186,13 @@ static void promote_in_if(promoter *p, const plait_node *old, changed_slots chan
   plait_node **before = with_slots(p, 0, NULL, changes);
   plait_node *branch = plait_k_begin_if(r->b, plait_rewritten(r, old->operands[0]));
   for (int i = 0; i < 2; i++) {
-    set_slots(changes, before);
+    set_slots(changes, before, 0);
     plait_node **yields =
         with_slots(p, count, plait_rewrite_block(r, old->control->blocks[i], NULL), changes);
     (i ? plait_k_end : plait_k_next_block)(r->b, count + changes.count, yields);
   }
   plait_rewrite_results_as(r, old, plait_control_results(branch));
-  set_slots(changes, plait_control_results(branch) + count);
+  set_slots(changes, plait_control_results(branch), count);
 }
 
 static bool promote(plait_rewriter *r, const plait_node *old) {
