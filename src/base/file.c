@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "base/machine.h"
 
 static plait_status failure(const char *action, const char *path, int error) {
   plait_code code = PLAIT_FAILED_PRECONDITION;
@@ -26,12 +27,15 @@ static plait_status failure(const char *action, const char *path, int error) {
 
 /* The functions on descriptors return zero or an errno. */
 
-static int read_all(int file, uint8_t **data, size_t *size) {
+/* Fails with EFBIG past `most` bytes, without reading them if the file knows its size. */
+static int read_all(int file, size_t most, uint8_t **data, size_t *size) {
   struct stat facts;
   if (fstat(file, &facts)) return errno;
-  for (size_t capacity = 0;;) {
+  if ((size_t)facts.st_size > most) return EFBIG;
+  for (size_t capacity = 0; *size <= most;) {
     if (*size == capacity) {
       capacity = capacity ? 2 * capacity : (size_t)facts.st_size + 1; /* room to see the end */
+      if (capacity > most) capacity = most + 1;
       uint8_t *larger = plait_realloc(*data, capacity);
       if (!larger) return ENOMEM;
       *data = larger;
@@ -41,21 +45,29 @@ static int read_all(int file, uint8_t **data, size_t *size) {
     if (count < 0 && errno != EINTR) return errno;
     if (count > 0) *size += (size_t)count;
   }
+  return EFBIG;
 }
 
-plait_status plait_file_read(const char *path, plait_bytes *contents) {
+plait_status plait_file_read_at_most(const char *path, size_t most, plait_bytes *contents) {
   int file = open(path, O_RDONLY | O_CLOEXEC);
   if (file < 0) return failure("read", path, errno);
   uint8_t *data = NULL;
   size_t size = 0;
-  int error = read_all(file, &data, &size);
+  int error = read_all(file, most, &data, &size);
   close(file);
-  if (error) {
-    plait_free(data);
-    return failure("read", path, error);
+  if (!error) {
+    *contents = (plait_bytes){data, size};
+    return NULL;
   }
-  *contents = (plait_bytes){data, size};
-  return NULL;
+  plait_free(data);
+  if (error != EFBIG) return failure("read", path, error);
+  return plait_errorf(PLAIT_RESOURCE_EXHAUSTED,
+                      "cannot read %s: it has over %zu bytes, too many for this machine's memory",
+                      path, most);
+}
+
+plait_status plait_file_read(const char *path, plait_bytes *contents) {
+  return plait_file_read_at_most(path, (size_t)plait_machine_memory() / 2, contents);
 }
 
 static int write_all(int file, plait_bytes contents) {

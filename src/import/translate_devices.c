@@ -11,7 +11,8 @@ static bool is_partitioned(const plait_translation *t) {
 
 static int count_in(const plait_translation *module, const char *name, int otherwise) {
   int64_t count = plait_mlir_find(module->source, name) ? plait_translation_int(module, name) : 1;
-  PLAIT_DEMAND(module, count >= 1 && count <= PLAIT_MAX_DEVICES, "%s is %" PRId64, name, count);
+  PLAIT_DEMAND(module, count >= 1 && count <= PLAIT_MAX_DEVICES,
+               "%s is %" PRId64 ", but must be from 1 to %d", name, count, PLAIT_MAX_DEVICES);
   return count > 1 ? (int)count : otherwise;
 }
 
