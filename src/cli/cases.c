@@ -50,7 +50,7 @@ static void add_cases(plait_arena *arena, job j, int line, plait_cases *cases) {
 
   const plait_mlir_block *functions = j.top;
   const plait_mlir_op *first = j.top->ops.count ? j.top->ops.items[0] : NULL;
-  if (first && !strcmp(first->name->name, "module") && first->regions.count) {
+  if (first && plait_mlir_is(first, "module") && first->regions.count) {
     functions = first->regions.items[0];
   }
   PLAIT_EACH (function, functions->ops) {

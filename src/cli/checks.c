@@ -7,8 +7,7 @@
 
 static const char *kind_of(const plait_mlir_op *op) {
   const plait_attr *target = plait_mlir_find(op, "call_target_name");
-  bool is_call =
-      !strcmp(op->name->name, "custom_call") && target && target->kind == PLAIT_ATTR_IS_STRING;
+  bool is_call = plait_mlir_is(op, "custom_call") && target && target->kind == PLAIT_ATTR_IS_STRING;
   return is_call ? (const char *)target->string.data : op->name->name;
 }
 

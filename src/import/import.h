@@ -1,4 +1,5 @@
-/* Reads a program into tensor IR. */
+/* Reads a program into tensor IR, in two steps. bytecode/ or text/ reads it as MLIR sees it, into
+ * the structures of mlir.h, and then translate/ gives each op its meaning. */
 #ifndef PLAIT_IMPORT_IMPORT_H
 #define PLAIT_IMPORT_IMPORT_H
 
@@ -8,7 +9,8 @@
  * verified, holds the main function and those it calls, and does not point into `program`. */
 plait_status plait_import(plait_arena *arena, plait_bytes program, plait_module **out);
 
-/* For a program that says nothing of these, or 1. Any other must agree, unless the count is 0. */
+/* The counts for a program that states none, or states 1. A program that states more must agree
+ * with them. Zero leaves a count to the program. */
 typedef struct {
   int replicas, partitions;
 } plait_device_counts;

@@ -7,11 +7,20 @@
 /* Tuples that share members could otherwise flatten to exponentially many tensors. */
 enum { MAX_LEAVES = 1 << 16 };
 
+bool plait_mlir_is(const plait_mlir_op *op, const char *name) {
+  return !strcmp(op->name->name, name);
+}
+
 const plait_attr *plait_mlir_find(const plait_mlir_op *op, const char *name) {
   PLAIT_EACH (attr, op->attrs) {
     if (attr.name[0] == name[0] && !strcmp(attr.name, name)) return attr.value;
   }
   return NULL;
+}
+
+plait_attr_items plait_items_of(const plait_attr *attr) {
+  if (!attr || attr->kind != PLAIT_ATTR_IS_ARRAY) return (plait_attr_items){0};
+  return (plait_attr_items){attr->list.items, attr->list.count};
 }
 
 static const char *after_prefix(const char *string, const char *prefix) {

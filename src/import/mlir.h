@@ -25,6 +25,7 @@ typedef enum {
 typedef struct plait_mlir_type plait_mlir_type;
 typedef PLAIT_LIST(const plait_mlir_type *) plait_mlir_types;
 typedef PLAIT_LIST(plait_shape) plait_shapes;
+typedef PLAIT_LIST(int64_t) plait_int_list;
 
 struct plait_mlir_type {
   plait_mlir_type_kind kind;
@@ -44,8 +45,7 @@ typedef PLAIT_LIST(plait_mlir_value *) plait_mlir_values;
 /* Ops of one name share this. */
 typedef struct {
   const char *written;
-  const char
-      *name; /* without a version, and without the dialect if that is StableHLO's or MLIR's */
+  const char *name; /* without a version, or a dialect that is StableHLO's or MLIR's */
 
   bool is_resolved; /* by translation, which keeps its findings here */
   bool broadcasts;  /* it is one of CHLO's ops that first broadcast their operands */
@@ -85,12 +85,22 @@ bool plait_is_bytecode(plait_bytes program);
 plait_module *plait_translate(plait_arenas arenas, const plait_mlir_block *top, const char *entry,
                               plait_device_counts counts);
 
+bool plait_mlir_is(const plait_mlir_op *op, const char *name);
+
 /* NULL when the op has no such attribute. */
 const plait_attr *plait_mlir_find(const plait_mlir_op *op, const char *name);
 
-/* The rest is for the readers. */
+/* The items of an attribute that is a list, or else none. */
+typedef struct {
+  const plait_attr *items;
+  int count;
+} plait_attr_items;
+
+plait_attr_items plait_items_of(const plait_attr *attr);
 
 bool plait_bytes_spell(plait_bytes bytes, const char *word);
+
+/* The rest is for the readers. */
 
 /* Takes an op's full name, such as "vhlo.add_v1", and does not copy it. */
 plait_mlir_name *plait_mlir_name_create(plait_arenas arenas, const char *written);

@@ -2,8 +2,10 @@
  *
  *   sharding_constraint  is its operand, sharded as its annotation says.
  *   sharding_group       asks that the operands of all with one group_id be sharded alike.
- *   enter_manual         is each device's own tile of its operand. Until leave_manual puts such
- * tiles together again, the program itself deals with the annotation's digits. */
+ *   enter_manual         is each device's own tile of its operand.
+ *   leave_manual         puts such tiles together again.
+ *
+ * Between the last two, the program itself deals with the annotation's digits. */
 #ifndef PLAIT_IR_ANNOTATION_H
 #define PLAIT_IR_ANNOTATION_H
 
@@ -55,8 +57,5 @@ typedef struct {
 enum { PLAIT_RULE_DIM_FIELDS = 3, PLAIT_MAX_FACTORS = 1 << 12 };
 
 plait_rule_dim plait_rule_dim_at(plait_ints rule, int position);
-
-/* Checks the attributes sharding, sharding_rule and device, if the op has them. */
-plait_status plait_check_annotations(const plait_module *module, const plait_op *op);
 
 #endif

@@ -45,8 +45,8 @@ const char *plait_attention_axes(plait_attention_role role, bool has_heads_first
 
 int64_t plait_attention_size(const plait_attention_parts *parts, char axis) {
   for (int role = PLAIT_ATTENTION_QUERY; role <= PLAIT_ATTENTION_VALUE; role++) {
-    const char *axes = plait_attention_axes(role, parts->has_heads_first),
-               *found = strchr(axes, axis);
+    const char *axes = plait_attention_axes(role, parts->has_heads_first);
+    const char *found = strchr(axes, axis);
     if (found)
       return parts->tensors[role]->shape.dims[plait_attention_batch_rank(parts) + (found - axes)];
   }

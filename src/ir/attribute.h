@@ -5,8 +5,11 @@
 #include "base/shape.h"
 
 /* The names are VHLO's, where dimension numbers are separate attributes. After import an op has
- * every attribute that it can have, with defaults filled in. `padding` is a flat list of low and
- * high pairs. */
+ * every attribute of its signature, with defaults filled in. `padding` is a flat list of low and
+ * high pairs.
+ *
+ * A few are in no signature, and may be absent: device and sharding_rule (ir/annotation.h),
+ * precision (below), and is_kept and is_unread, which are the compiler's notes to itself. */
 #define PLAIT_ATTRS(X) /* id, name, form */                                  \
   X(API_VERSION, "api_version", INT)                                         \
   X(BACKEND_CONFIG, "backend_config", ANY)                                   \

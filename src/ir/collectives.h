@@ -26,8 +26,7 @@ static inline int plait_module_device_count(const plait_module *module) {
   return module->replica_count * module->partition_count;
 }
 
-/* Of `count` devices, those that differ only in these digits, each group in the order of its tiles.
- */
+/* Groups those of `count` devices that differ only in these digits, by tile. */
 plait_device_groups plait_groups_of_digits(plait_arena *arena, const plait_digits *digits,
                                            int count);
 

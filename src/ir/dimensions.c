@@ -41,8 +41,7 @@ bool plait_window_is_trivial(const plait_op *op, int d) {
          is_one_if_present(op, PLAIT_ATTR_BASE_DILATIONS, d) && !padding[0] && !padding[1];
 }
 
-/* The only dimension in which the window is more than one element in step with the result, or -1.
- */
+/* The only dimension in which the window is not trivial, or -1. */
 static int swept_dimension(const plait_op *op) {
   int found = -1;
   for (int d = 0; d < plait_operand(op, 0)->shape.rank; d++) {

@@ -24,8 +24,7 @@ typedef struct {
 
 void plait_indexing_dims(const plait_op *op, plait_piece_dim *dims);
 
-/* Where the window of a dynamic_slice or a dynamic_update_slice starts, clamped, if constants say.
- */
+/* The clamped start of a dynamic_slice or a dynamic_update_slice, if constants give it. */
 bool plait_find_fixed_starts(const plait_op *op, int64_t *starts);
 
 /* Whether a windowed op's window moves along dimension `d` one element at a time, covering one. */

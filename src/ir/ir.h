@@ -76,8 +76,9 @@ typedef struct {
   plait_table functions_by_name;
   plait_function *main;
   int value_count;
-  int replica_count,
-      partition_count;    /* device r * partition_count + p is replica r of partition p */
+
+  /* Device r * partition_count + p is replica r of partition p. */
+  int replica_count, partition_count;
   plait_digits mesh_axes; /* of its first mesh, each as one digit that need not be prime */
 } plait_module;
 

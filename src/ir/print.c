@@ -14,7 +14,7 @@ enum { MAX_LISTED_ELEMENTS = 64 };
 
 typedef struct {
   plait_text *text;
-  int *numbers; /* by value id; NULL to print the ids */
+  int *numbers; /* by value id */
   int next_number;
   int indent;
 } printer;
@@ -200,11 +200,11 @@ static void print_op_attrs(printer *p, const plait_op *op) {
 }
 
 static void print_value(printer *p, const plait_value *value) {
-  plait_text_printf(p->text, "%%%d", p->numbers ? p->numbers[value->id] : value->id);
+  plait_text_printf(p->text, "%%%d", p->numbers[value->id]);
 }
 
 static void print_definition(printer *p, const plait_value *value) {
-  if (p->numbers) p->numbers[value->id] = p->next_number++;
+  p->numbers[value->id] = p->next_number++;
   print_value(p, value);
 }
 
@@ -275,10 +275,6 @@ static void print_op(printer *p, const plait_op *op) {
     plait_shape_print(result->shape, p->text);
   }
   put(p, "\n");
-}
-
-void plait_op_print(const plait_op *op, plait_text *text) {
-  print_op(&(printer){text}, op);
 }
 
 static void print_annotations(printer *p, const char *name, const plait_annotation *annotations,

@@ -10,7 +10,4 @@
 /* Numbers the values of each function from zero, so that equal programs print alike. */
 void plait_module_print(const plait_module *module, plait_text *text);
 
-/* One op with its regions and a final newline. Values are named by their ids. */
-void plait_op_print(const plait_op *op, plait_text *text);
-
 #endif

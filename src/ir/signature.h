@@ -1,4 +1,5 @@
-/* What each op asks of its operands, results, attributes and regions. The op table names these. */
+/* What each op asks of its operands, results, attributes and regions. The op table names these, and
+ * ir/signatures/ defines them. */
 #ifndef PLAIT_IR_SIGNATURE_H
 #define PLAIT_IR_SIGNATURE_H
 
@@ -38,9 +39,11 @@ typedef struct plait_signature {
   extern const plait_signature plait_signature_##signature;
 PLAIT_OPS(PLAIT_AS_SIGNATURE)
 
-/* What a collective or a transfer asks of the devices that it names, given how many the module has.
- */
+/* Checks the devices that a collective or a transfer names against those of the module. */
 plait_status plait_check_devices(const plait_module *module, const plait_op *op);
+
+/* Checks the attributes sharding, sharding_rule and device, if the op has them. */
+plait_status plait_check_annotations(const plait_module *module, const plait_op *op);
 
 /* The rest is for writing checks. */
 

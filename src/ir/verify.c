@@ -1,6 +1,5 @@
 #include "ir/verify.h"
 
-#include "ir/annotation.h"
 #include "ir/signature.h"
 
 static bool is_of_kinds(plait_shape shape, unsigned kinds) {
