@@ -77,6 +77,8 @@ static plait_status partition(plait_module *module, const plait_recipe *recipe,
   plait_end_shardings ends = plait_partition_module(module, open, divider, program->arena, dump);
   program->parameter_shardings = ends.parameters;
   program->result_shardings = ends.results;
+  /* A tile of the wrong shape would be read out of bounds, so this stage is always checked. */
+  PLAIT_TRY_IN(plait_module_verify(module), "after partition");
   return end_stage(module, "partition", dump);
 }
 

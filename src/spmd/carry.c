@@ -16,8 +16,8 @@ static void place_digit(plait_sharding *sharding, plait_shape shape, plait_digit
   }
 }
 
-plait_sharding plait_sharding_reshaped(const plait_sharding *sharding, plait_shape from,
-                                       plait_shape to) {
+static plait_sharding place_digits(const plait_sharding *sharding, plait_shape from,
+                                   plait_shape to) {
   plait_sharding reshaped = {0};
   for (int d = 0; d < from.rank && plait_shape_count(from); d++) {
     plait_digits digits = plait_sharding_get(sharding, d);
@@ -29,6 +29,17 @@ plait_sharding plait_sharding_reshaped(const plait_sharding *sharding, plait_sha
     }
   }
   return reshaped;
+}
+
+/* A digit may find a place while one before it in its dimension does not, and then has no way back.
+ * Each round drops such digits, so the rounds end. */
+plait_sharding plait_sharding_reshaped(const plait_sharding *sharding, plait_shape from,
+                                       plait_shape to) {
+  for (plait_sharding kept = *sharding;;) {
+    plait_sharding reshaped = place_digits(&kept, from, to);
+    kept = place_digits(&reshaped, to, from);
+    if (kept.digits.count == reshaped.digits.count) return reshaped;
+  }
 }
 
 plait_sharding plait_sharding_outside(const plait_sharding *inner, const plait_sharding *manual,

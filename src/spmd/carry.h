@@ -4,7 +4,8 @@
 
 #include "ir/annotation.h"
 
-/* The digits of a sharding of `from` that also cut `to` into the same runs of elements. */
+/* The digits of a sharding of `from` that also cut `to` into the same runs of elements. All of
+ * them carry back too, so that under the two shardings a reshape moves no data. */
 plait_sharding plait_sharding_reshaped(const plait_sharding *sharding, plait_shape from,
                                        plait_shape to);
 

@@ -1,5 +1,6 @@
 """Automatic partitioning. partition_test.py runs these in a process with twelve devices."""
 
+import itertools
 import re
 
 import jax
@@ -71,6 +72,21 @@ def test_a_loop_that_adds_up_products_reduces_once(partitioned, tmp_path):
     assert partitioned(accumulate, *operands) == ({"all_reduce"}, "")
     program = next(tmp_path.glob("*/*-defer_sums.txt")).read_text()
     assert re.findall(r"^( +)%\d+ = all_reduce", program, re.MULTILINE) == ["  "]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), list(itertools.permutations([(3, 4), (6, 2), (4, 3), (2, 6), (12,)], 2))
+)
+def test_a_reshape_keeps_only_the_cuts_that_both_sides_can_have(before, after):
+    x = np.arange(12).reshape(before)
+
+    def along_last(x):
+        spec = P(*[None] * (x.ndim - 1), ("x", "y"))
+        return lax.with_sharding_constraint(x, NamedSharding(MESH, spec))
+
+    function = jax.jit(lambda x: (along_last(x.reshape(after)), along_last(-x).reshape(after)))
+    results = function(jax.device_put(x, NamedSharding(MESH, P())))
+    np.testing.assert_array_equal(results, [x.reshape(after), -x.reshape(after)])
 
 
 def convolve(x):
