@@ -16,7 +16,7 @@ STANDS_ON = {
     "import": ["ir"],
     "lower": ["ir", "kernel"],
     "passes": ["lower"],
-    "spmd": ["lower"],
+    "spmd": ["ir"],
     "device": ["kernel"],
     "collectives": ["device"],
     "runtime": ["collectives"],

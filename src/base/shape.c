@@ -25,9 +25,7 @@ plait_status plait_shape_check(plait_shape shape) {
 }
 
 int64_t plait_shape_count(plait_shape shape) {
-  int64_t count = 1;
-  for (int d = 0; d < shape.rank; d++) count *= shape.dims[d];
-  return count;
+  return plait_dims_product(shape, 0, shape.rank);
 }
 
 int64_t plait_shape_bytes(plait_shape shape) {
@@ -44,6 +42,12 @@ bool plait_shape_same_dims(plait_shape a, plait_shape b) {
 
 bool plait_shape_equal(plait_shape a, plait_shape b) {
   return a.element == b.element && plait_shape_same_dims(a, b);
+}
+
+int64_t plait_dims_product(plait_shape shape, int first, int end) {
+  int64_t product = 1;
+  for (int d = first; d < end; d++) product *= shape.dims[d];
+  return product;
 }
 
 void plait_shape_strides(plait_shape shape, int64_t *strides) {

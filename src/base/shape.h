@@ -18,6 +18,9 @@ int64_t plait_shape_bytes(plait_shape shape);
 bool plait_shape_same_dims(plait_shape a, plait_shape b);
 bool plait_shape_equal(plait_shape a, plait_shape b);
 
+/* The product of the dimensions from `first` up to, but without, `end`. */
+int64_t plait_dims_product(plait_shape shape, int first, int end);
+
 /* Writes each dimension's row-major stride, in elements. */
 void plait_shape_strides(plait_shape shape, int64_t *strides);
 

@@ -1,7 +1,6 @@
 /* Describes to a device the narrow factorisations that passes/linear_algebra.c leaves. */
 #include "compiler/routines.h"
 #include "lower/algorithm.h"
-#include "lower/index.h"
 
 static plait_factor_method method_of(const plait_op *op) {
   if (op->code != PLAIT_OP_CHOLESKY)

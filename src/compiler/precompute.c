@@ -3,9 +3,9 @@
 #include "compiler/precompute.h"
 
 #include "compiler/plan.h"
+#include "ir/combiner.h"
 #include "ir/literal.h"
 #include "ir/rewrite.h"
-#include "lower/combiner.h"
 #include "lower/fold.h"
 #include "lower/op.h"
 #include "passes/passes.h"

@@ -3,8 +3,8 @@
 #include "compiler/collectives.h"
 #include "compiler/prepare.h"
 #include "ir/collectives.h"
+#include "ir/combiner.h"
 #include "ir/rewrite.h"
-#include "lower/combiner.h"
 
 static bool has_native_arithmetic(plait_element element) {
   if (plait_elements[element].bits < 8) return false;

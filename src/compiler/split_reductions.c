@@ -1,7 +1,6 @@
 #include "compiler/prepare.h"
+#include "ir/combiner.h"
 #include "ir/rewrite.h"
-#include "lower/combiner.h"
-#include "lower/index.h"
 
 enum {
   CHUNK_SPAN = 8192,      /* the elements that one row of partial results should cover */

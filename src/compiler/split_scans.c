@@ -2,8 +2,8 @@
  * what comes before each. The driver offers that scan here again, so levels are as many as needed.
  */
 #include "compiler/prepare.h"
+#include "ir/combiner.h"
 #include "ir/rewrite.h"
-#include "lower/combiner.h"
 
 enum { CHUNK = 32, ENOUGH_LINES = 1 << 13 };
 

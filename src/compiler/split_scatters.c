@@ -2,9 +2,9 @@
  * into runs that each go to a copy of the target. The run becomes a batching dimension, which is
  * parallel, and the copies are combined at the end. */
 #include "compiler/prepare.h"
+#include "ir/combiner.h"
 #include "ir/dimensions.h"
 #include "ir/rewrite.h"
-#include "lower/combiner.h"
 
 /* Costs are in elements of a vector loop. */
 enum {

@@ -36,12 +36,6 @@ int64_t *plait_strides_of(plait_kbuilder *b, plait_shape shape) {
   return strides;
 }
 
-int64_t plait_dims_product(plait_shape shape, int first, int end) {
-  int64_t product = 1;
-  for (int d = first; d < end; d++) product *= shape.dims[d];
-  return product;
-}
-
 plait_node *plait_coordinate(plait_kbuilder *b, plait_shape shape, plait_node *index, int d) {
   if (shape.dims[d] == 1 || !plait_shape_count(shape)) return plait_k_index(b, 0);
   plait_node *quotient = plait_k_floor_div(b, index, plait_dims_product(shape, d + 1, shape.rank));

@@ -23,9 +23,6 @@ plait_node *plait_axes_offset(plait_kbuilder *b, plait_axes axes, plait_node *in
 /* Row-major strides, in the builder's arena. */
 int64_t *plait_strides_of(plait_kbuilder *b, plait_shape shape);
 
-/* The product of the dimensions from `first` up to, but without, `end`. */
-int64_t plait_dims_product(plait_shape shape, int first, int end);
-
 /* The coordinate of a flat index along dimension `d`. */
 plait_node *plait_coordinate(plait_kbuilder *b, plait_shape shape, plait_node *index, int d);
 

@@ -1,7 +1,7 @@
 /* Ops that combine many elements through a region. */
+#include "ir/combiner.h"
 #include "ir/dimensions.h"
 #include "lower/algorithm.h"
-#include "lower/combiner.h"
 #include "lower/rules.h"
 
 /* A reduction under way. Its op has inputs, then as many initial values. */

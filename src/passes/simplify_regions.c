@@ -1,7 +1,7 @@
 /* Rules for ops that have regions. */
+#include "ir/combiner.h"
 #include "ir/dimensions.h"
 #include "ir/literal.h"
-#include "lower/combiner.h"
 #include "passes/simplify.h"
 
 bool plait_can_map(const plait_block *region) {

@@ -1,7 +1,5 @@
 #include "spmd/carry.h"
 
-#include "lower/index.h"
-
 /* Gives the digit to the dimension whose tiles so far are runs of `span` elements, if there is one.
  */
 static void place_digit(plait_sharding *sharding, plait_shape shape, plait_digit digit,

@@ -1,7 +1,7 @@
 /* Gradients that are accumulated over a loop's turns are the case in point. */
 #include "ir/collectives.h"
+#include "ir/combiner.h"
 #include "ir/rewrite.h"
-#include "lower/combiner.h"
 #include "spmd/spmd.h"
 
 /* The builder's context: how often each value is used, by id. It grows with the program. */

@@ -1,7 +1,7 @@
 /* Divides one op: brings its operands to the cuts of its factors, and runs it on tiles. */
+#include "ir/combiner.h"
 #include "ir/dimensions.h"
 #include "ir/rewrite.h"
-#include "lower/combiner.h"
 #include "spmd/cuts.h"
 #include "spmd/edges.h"
 #include "spmd/indexed.h"

@@ -4,10 +4,9 @@
 
 #include "ir/annotation.h"
 #include "ir/attention.h"
+#include "ir/combiner.h"
 #include "ir/dimensions.h"
 #include "ir/literal.h"
-#include "lower/combiner.h"
-#include "lower/op.h"
 
 typedef struct {
   plait_arena *arena;

@@ -9,8 +9,8 @@
 
 #include "compiler/attention/polynomial.h"
 #include "compiler/attention/site.h"
+#include "ir/combiner.h"
 #include "ir/rewrite.h"
-#include "lower/combiner.h"
 
 typedef enum {
   POLYNOMIAL,

@@ -1,4 +1,4 @@
-#include "lower/combiner.h"
+#include "ir/combiner.h"
 
 /* A value on the left of a combiner, and the same on its right. */
 typedef struct {

@@ -1,6 +1,6 @@
 /* What can be told about a reduction from its region, the combiner. */
-#ifndef PLAIT_LOWER_COMBINER_H
-#define PLAIT_LOWER_COMBINER_H
+#ifndef PLAIT_IR_COMBINER_H
+#define PLAIT_IR_COMBINER_H
 
 #include "ir/ir.h"
 
