@@ -114,16 +114,16 @@ static void copy_as_reals(const plait_block_copy *copy, block b) {
 static void copy_through_buffer(const plait_block_copy *copy, block b) {
   enum { SIDE = 64, ROW_BYTES = 256 };
   _Alignas(PLAIT_CACHE_LINE) char buffer[SIDE * ROW_BYTES];
-  int64_t down[SIDE], across[SIDE], to_down[SIDE], bytes = target_bytes(copy),
-                                                   most = ROW_BYTES / bytes;
+  int64_t down[SIDE], across[SIDE], to_down[SIDE];
+  int64_t bytes = target_bytes(copy), most = ROW_BYTES / bytes;
   plait_tabulate_stride(copy->down.lhs, SIDE, down);
   plait_tabulate_stride(copy->across.lhs, SIDE, across);
   plait_tabulate_stride(copy->down.result, SIDE, to_down);
   for (int64_t j = 0; j < b.width; j += most) {
     for (int64_t i = 0; i < b.height; i += SIDE) {
       int64_t height = plait_min(SIDE, b.height - i), width = plait_min(most, b.width - j);
-      char *from = b.from + i * b.from_down + j * b.from_across,
-           *to = b.to + i * b.to_down + j * bytes;
+      char *from = b.from + i * b.from_down + j * b.from_across;
+      char *to = b.to + i * b.to_down + j * bytes;
       copy->kernels->gather(&(plait_matrix_view){from, copy->element, down, across, height, width},
                             buffer, most);
       copy->kernels->scatter(
@@ -151,7 +151,7 @@ static void copy_task(void *context, int64_t index, int worker) {
       .width = plait_min(BLOCK_WIDTH, copy->across.size - column),
       .from_down = copy->down.lhs * bytes,
       .from_across = copy->across.lhs * bytes,
-      .to_down = copy->down.result * bytes,
+      .to_down = copy->down.result * target_bytes(copy),
   };
   if (copy->kernels && copy->down.lhs == 1 && b.to_down % COLLIDING_BYTES == 0) {
     copy_through_buffer(copy, b);

@@ -109,16 +109,21 @@ static void convolve_plainly(const plait_convolution *conv, const guarded_array 
   free(rhs);
 }
 
+/* Fills the operands. The fourth array becomes the right result. */
+static void check(const plait_routine *routine, guarded_array *arrays, uint64_t *seed) {
+  arrays[3] = guarded_array_like(&arrays[2], seed);
+  guarded_array_fill_whole(&arrays[0], seed);
+  guarded_array_fill_whole(&arrays[1], seed);
+  convolve_plainly(&routine->convolution, arrays, &arrays[3]);
+  assert_routine_gives(routine, arrays, &arrays[3]);
+}
+
 static void check_random_cases(limits most, int count, uint64_t seed) {
   for (int i = routine_case_count(count); i > 0; i--) {
     plait_routine routine = random_convolution(most, &seed);
     guarded_array arrays[4];
     lay_out(&routine.convolution, (array_layout)(i % LAYOUT_COUNT), arrays, &seed);
-    arrays[3] = guarded_array_like(&arrays[2], &seed);
-    guarded_array_fill_whole(&arrays[0], &seed);
-    guarded_array_fill_whole(&arrays[1], &seed);
-    convolve_plainly(&routine.convolution, arrays, &arrays[3]);
-    assert_routine_gives(&routine, arrays, &arrays[3]);
+    check(&routine, arrays, &seed);
     if (i % LAYOUT_COUNT != LAYOUT_SLICED) {
       assert_epilogue_follows(routine, arrays, &arrays[3], routine.convolution.output_features,
                               &seed);
@@ -158,6 +163,32 @@ static void large_windows_are_right(void **state) {
   check_random_cases((limits){1, 1, 1, 2, 1500, 300, 3}, 24, 9 << 20);
 }
 
+/* The features come first, so their groups are turned into the lanes, as f32s. With 1024 of them
+ * the copy's rows collide in the cache, which has a path of its own. */
+static void narrow_operands_with_a_power_of_two_of_features_are_right(void **state) {
+  (void)state;
+  enum { FEATURES = 1024, SIDE = 9, WINDOW = 3, LEFT = SIDE - WINDOW + 1 };
+  uint64_t seed = 0;
+  plait_routine routine = plait_routine_make(PLAIT_ROUTINE_CONVOLUTION);
+  routine.convolution = (plait_convolution){
+      .elements = {PLAIT_BF16, PLAIT_F16, PLAIT_F32},
+      .batch = 1,
+      .input_features = FEATURES,
+      .output_features = FEATURES,
+      .feature_groups = FEATURES,
+      .batch_groups = 1,
+      .strides = {.lhs_feature = SIDE * SIDE, .rhs_output = WINDOW * WINDOW, .result_feature = 1},
+      .dim_count = 2,
+      .dims = {{SIDE, WINDOW, LEFT, 1, 0, 1, 1, .lhs = SIDE, WINDOW, LEFT * FEATURES},
+               {SIDE, WINDOW, LEFT, 1, 0, 1, 1, .lhs = 1, 1, FEATURES}},
+  };
+  guarded_array arrays[4] = {guarded_array_create(PLAIT_BF16, FEATURES * SIDE * SIDE, &seed),
+                             guarded_array_create(PLAIT_F16, FEATURES * WINDOW * WINDOW, &seed),
+                             guarded_array_create(PLAIT_F32, FEATURES * LEFT * LEFT, &seed)};
+  check(&routine, arrays, &seed);
+  for (int a = 0; a < 4; a++) guarded_array_destroy(&arrays[a]);
+}
+
 static void too_many_phases_are_declined(void **state) {
   (void)state;
   uint64_t seed = 0;
@@ -173,6 +204,7 @@ int main(void) {
       cmocka_unit_test(wide_images_with_few_features_are_right),
       cmocka_unit_test(depthwise_convolutions_are_right),
       cmocka_unit_test(large_windows_are_right),
+      cmocka_unit_test(narrow_operands_with_a_power_of_two_of_features_are_right),
       cmocka_unit_test(too_many_phases_are_declined),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
