@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cuda/backend.h"
 #include "cuda/routines/cudnn/graph.h"
 #include "support/cases.h"
 #include "support/gpu.h"
@@ -247,6 +248,21 @@ static void what_cudnn_lacks_is_declined(void **state) {
   close_gpu(on);
 }
 
+static void more_batches_or_heads_than_a_grid_holds_are_declined(void **state) {
+  (void)state;
+  plait_device *device = NULL;
+  assert_ok(plait_cuda_device_stand_in("sm_90", &device));
+  routine_case c = attention_case(&attention_variants[0], false);
+  for (int64_t count = 65535; count <= 65536; count++) {
+    plait_routine batches = c.routine, heads = c.routine;
+    batches.attention.batch = heads.attention.heads = count;
+    assert_int_equal(plait_device_supports(device, &batches), count == 65535);
+    assert_int_equal(plait_device_supports(device, &heads), count == 65535);
+  }
+  destroy_case(&c);
+  device->vtable->destroy(device);
+}
+
 /* Planted mistakes: the three that the real planner is known to accept. */
 
 static void *original;
@@ -307,6 +323,7 @@ int main(void) {
       cmocka_unit_test(both_passes_follow_the_definition),
       cmocka_unit_test(dropout_follows_its_rate_seed_and_offset),
       cmocka_unit_test(what_cudnn_lacks_is_declined),
+      cmocka_unit_test(more_batches_or_heads_than_a_grid_holds_are_declined),
       cmocka_unit_test(the_double_catches_mistakes),
   };
   use_doubles();

@@ -8,6 +8,10 @@
 enum { BATCH, HEAD, GROUP, ROW, COLUMN };
 enum { STRIDE_MULTIPLE = 8, TILE = 128, LEAST_WORKSPACE = 1 << 20, LONGEST_SEQUENCE = 1 << 23 };
 
+/* Batches and heads are each an axis of a grid of blocks. With more, cuDNN makes a plan but cannot
+ * launch it. */
+enum { LONGEST_GRID_AXIS = 65535 };
+
 static bool has(const plait_attention *a, plait_attention_role role) {
   return a->tensors[role].is_present;
 }
@@ -19,7 +23,8 @@ static bool takes_sizes(int architecture, const plait_attention *a) {
   int64_t widest = architecture == 90 && a->depth == a->width ? 256 : 128;
   return architecture >= 80 && a->depth % 8 == 0 && a->width % 8 == 0 &&
          plait_max(a->depth, a->width) <= widest && a->keys > 1 &&
-         plait_max(a->queries, a->keys) <= LONGEST_SEQUENCE;
+         plait_max(a->queries, a->keys) <= LONGEST_SEQUENCE &&
+         plait_max(a->batch, a->heads * a->group) <= LONGEST_GRID_AXIS;
 }
 
 /* From sm_100 to sm_110, some backward passes have no plan, which a forward pass cannot foresee. */
