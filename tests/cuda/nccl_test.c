@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "collectives/conformance.h"
 #include "cuda/nccl/state.h"
@@ -147,6 +148,34 @@ static void streams_are_joined_by_events(void **state) {
 }
 
 static void *original;
+static atomic_bool has_copied;
+
+static CUresult note_copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  has_copied = true;
+  return ((__typeof__(cuMemcpyAsync) *)original)(to, from, size, stream);
+}
+
+/* Rank 1 joins the sum only once the driver has what rank 0 queued before its own call. */
+static void come_late(rank_state *own) {
+  int rank = own->self->rank;
+  int32_t values[] = {-1, 1}, *data = upload(own->on, values, sizeof values);
+  if (!rank) original = replace_function(&plait_driver_library, "cuMemcpyAsync", note_copy);
+  meet_outside(own->self);
+
+  for (int64_t deadline = plait_now() + plait_duration(20); rank && !has_copied; usleep(100))
+    CHECK(plait_now() < deadline);
+  copy_on(own, data, data + 1);
+  CHECK_OK(plait_all_reduce(own->group, ints(data, 1), ints(data, 1), PLAIT_REDUCE_SUM,
+                            (plait_mode){true, true, own->on.stream}, NULL));
+  download_and_free(own->on, data, values, sizeof values);
+  CHECK(values[0] == 2);
+}
+
+static void earlier_work_runs_while_a_rank_waits_for_its_peers(void **state) {
+  (void)state;
+  run_on_gpus(2, 0, come_late);
+}
+
 static _Thread_local int groups_ended;
 
 static ncclResult_t count_group_end(void) {
@@ -331,6 +360,7 @@ int main(int count, char **arguments) {
       cmocka_unit_test(conforms),
       cmocka_unit_test(reductions_give_the_bits_that_the_host_does),
       cmocka_unit_test(streams_are_joined_by_events),
+      cmocka_unit_test(earlier_work_runs_while_a_rank_waits_for_its_peers),
       cmocka_unit_test(a_batch_over_split_groups_is_one_group_of_nccl),
       cmocka_unit_test(device_communicators_meet_their_requirements),
       cmocka_unit_test(ranks_that_disagree_get_an_error),

@@ -80,7 +80,6 @@ static plait_status issue_tasks(plait_task *tasks, round_of_calls part) {
 /* The work is on the streams only once every communicator has settled. After a failure it might
  * get there at any time, so they are aborted before anything else is queued. */
 static plait_status issue_round(plait_task *tasks, round_of_calls part) {
-  PLAIT_TRY(flush_streams(tasks));
   PLAIT_TRY(plait_cuda_enter(plait_nccl_group_of(tasks)->device));
   EACH_GROUP (group, tasks) pthread_mutex_lock(&group->calls);
   plait_status status = plait_nccl_check(plait_nccl.ncclGroupStart(), "ncclGroupStart");
@@ -112,10 +111,15 @@ static plait_status queue_on_streams(plait_task *tasks) {
     has_folds |= task->is_folded;
     previous = task;
   }
+
+  /* Once the ranks agree, a peer's GPU may be waiting for this one, and some calls of the driver's
+   * wait for that GPU. So whatever may block comes first, and keeps the GPU busy meanwhile. */
+  PLAIT_TRY(flush_streams(tasks));
   PLAIT_TRY(plait_nccl_agree(tasks));
   PLAIT_TRY(issue_round(tasks, (round_of_calls){plait_nccl_issue, !has_folds}));
   if (!has_folds) return NULL;
   EACH_TASK (task, tasks) PLAIT_TRY(plait_nccl_launch_fold(task));
+  PLAIT_TRY(flush_streams(tasks));
   return issue_round(tasks, (round_of_calls){plait_nccl_share, true});
 }
 
