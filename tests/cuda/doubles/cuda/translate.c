@@ -32,6 +32,7 @@ static char *const command[] = {
     "-Wno-shift-count-negative",
     "-Wno-shift-count-overflow",
     "-fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,float-cast-overflow",
+    "-fsanitize=alignment", /* which a GPU faults on, and this machine would let pass */
     "-fsanitize-undefined-trap-on-error",
 #ifdef __SANITIZE_ADDRESS__
     "-fsanitize=address",
