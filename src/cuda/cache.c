@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/heap.h"
 
@@ -38,16 +39,6 @@ static void find_path(const char *folder, plait_cubin_key key, char path[PATH_MA
 
 /* Finding */
 
-static char *read_file(FILE *file, size_t *size) {
-  struct stat facts;
-  if (fstat(fileno(file), &facts) || facts.st_size > MOST_BYTES) return NULL;
-  *size = (size_t)facts.st_size;
-  char *data = plait_malloc(*size);
-  if (data && fread(data, 1, *size, file) == *size) return data;
-  plait_free(data);
-  return NULL;
-}
-
 /* Takes the bytes off the end of the data if they are there. */
 static bool strip(const char *data, size_t *size, const void *bytes, size_t count) {
   if (*size < count || memcmp(data + *size - count, bytes, count) != 0) return false;
@@ -68,17 +59,16 @@ bool plait_cubin_cache_find(plait_cubin_key key, void **cubin, size_t *size) {
   char folder[LONGEST_FOLDER], path[PATH_MAX];
   if (!find_folder(folder)) return false;
   find_path(folder, key, path);
-  FILE *file = fopen(path, "rbe");
-  if (!file) return false;
-  char *data = read_file(file, size);
-  futimens(fileno(file), NULL); /* what was used last is dropped last */
-  fclose(file);
+  plait_bytes entry;
+  plait_status failure = plait_file_read(path, &entry);
+  plait_status_free(failure);
+  if (failure) return false;
+  utimensat(AT_FDCWD, path, NULL, 0); /* what was used last is dropped last */
 
-  if (data && leaves_cubin(key, data, size)) {
-    *cubin = data;
-    return true;
-  }
-  plait_free(data);
+  *cubin = (void *)entry.data;
+  *size = entry.size;
+  if (leaves_cubin(key, *cubin, size)) return true;
+  plait_free(*cubin);
   return false;
 }
 
@@ -116,25 +106,28 @@ static census sweep(const char *folder, int64_t cutoff) {
   return found;
 }
 
-static bool write_entry(FILE *file, plait_cubin_key key, const void *cubin, size_t size) {
+static void write_entry(const char *path, plait_cubin_key key, const void *cubin, size_t size) {
   uint64_t checksum = plait_hash_bytes(0, cubin, size);
-  return fwrite(cubin, 1, size, file) == size && fwrite(&checksum, sizeof checksum, 1, file) &&
-         fwrite(key.recipe, strlen(key.recipe) + 1, 1, file) && fputs(key.source, file) >= 0;
+  size_t recipe_size = strlen(key.recipe) + 1, source_size = strlen(key.source);
+  uint8_t *entry = plait_malloc(size + sizeof checksum + recipe_size + source_size);
+  if (!entry) return;
+  uint8_t *end = mempcpy(entry, cubin, size);
+  end = mempcpy(end, &checksum, sizeof checksum);
+  end = mempcpy(end, key.recipe, recipe_size);
+  end = mempcpy(end, key.source, source_size);
+  plait_status_free(plait_file_write(path, (plait_bytes){entry, (size_t)(end - entry)}));
+  plait_free(entry);
 }
 
 void plait_cubin_cache_add(plait_cubin_key key, const void *cubin, size_t size) {
-  char folder[LONGEST_FOLDER], path[PATH_MAX], draft[PATH_MAX];
+  char folder[LONGEST_FOLDER], path[PATH_MAX];
   if (!find_folder(folder)) return;
   make_folders(folder);
+
+  /* A folder that is too large loses what is older than its average. */
   census found = sweep(folder, INT64_MIN);
   if (found.count && found.bytes > MOST_BYTES) sweep(folder, found.total_time / found.count);
 
   find_path(folder, key, path);
-  snprintf(draft, sizeof draft, "%s/draft" SUFFIX "-XXXXXX", folder);
-  int descriptor = mkostemp(draft, O_CLOEXEC);
-  if (descriptor < 0) return;
-  FILE *file = fdopen(descriptor, "wb");
-  bool is_whole = file && write_entry(file, key, cubin, size);
-  is_whole &= (file ? fclose(file) : close(descriptor)) == 0;
-  if (!is_whole || rename(draft, path)) unlink(draft);
+  write_entry(path, key, cubin, size);
 }
