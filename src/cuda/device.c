@@ -23,6 +23,10 @@ plait_status plait_cuda_leave(plait_status status) {
   return plait_status_first(status, PLAIT_DRIVER(cuCtxPopCurrent, &left));
 }
 
+void plait_cuda_leave_quietly(plait_status entered) {
+  plait_status_free(entered ? entered : plait_cuda_leave(NULL));
+}
+
 static plait_status allocate(plait_device *base, size_t size, void **address) {
   plait_cuda_device *device = (plait_cuda_device *)base;
   PLAIT_TRY(plait_cuda_enter(device));
@@ -31,13 +35,17 @@ static plait_status allocate(plait_device *base, size_t size, void **address) {
 
 static void deallocate(plait_device *base, void *address, size_t size) {
   plait_cuda_device *device = (plait_cuda_device *)base;
-  plait_status status = plait_cuda_enter(device);
+  plait_status entered = plait_cuda_enter(device);
   plait_cuda_memory_deallocate(&device->memory, address, size);
-  plait_status_free(status ? status : plait_cuda_leave(NULL));
+  plait_cuda_leave_quietly(entered);
 }
 
-static plait_memory_usage memory_usage(plait_device *device) {
-  return plait_cuda_memory_usage(&((plait_cuda_device *)device)->memory);
+static plait_memory_usage memory_usage(plait_device *base) {
+  plait_cuda_device *device = (plait_cuda_device *)base;
+  plait_status entered = plait_cuda_enter(device);
+  plait_memory_usage usage = plait_cuda_memory_usage(&device->memory);
+  plait_cuda_leave_quietly(entered);
+  return usage;
 }
 
 static plait_status create_stream(plait_device *device, plait_stream **stream) {
@@ -47,10 +55,10 @@ static plait_status create_stream(plait_device *device, plait_stream **stream) {
 static void destroy(plait_device *base) {
   plait_cuda_device *device = (plait_cuda_device *)base;
   if (device->context) {
-    plait_status status = plait_cuda_enter(device);
+    plait_status entered = plait_cuda_enter(device);
     plait_cuda_routines_finish(device);
     plait_cuda_memory_finish(&device->memory);
-    plait_status_free(status ? status : plait_cuda_leave(NULL));
+    plait_cuda_leave_quietly(entered);
     plait_driver.cuDevicePrimaryCtxRelease(device->handle);
   }
   plait_free(device);

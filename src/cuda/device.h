@@ -23,4 +23,8 @@ plait_status plait_cuda_enter(const plait_cuda_device *device);
 /* Returns its argument, so that `return plait_cuda_leave(work())` needs no variable. */
 plait_status plait_cuda_leave(plait_status status);
 
+/* For work that goes ahead even without the context, such as cleaning up. It takes whatever
+ * plait_cuda_enter() returned, and drops any failure. */
+void plait_cuda_leave_quietly(plait_status entered);
+
 #endif

@@ -57,12 +57,16 @@ plait_status plait_cuda_stream_await(plait_cuda_stream *stream, CUevent event) {
   return await(event, stream->cancelled, stream->stop);
 }
 
-static plait_status synchronize(plait_stream *base) {
-  plait_cuda_stream *stream = (plait_cuda_stream *)base;
+static plait_status await_gpu(plait_cuda_stream *stream) {
   PLAIT_TRY(plait_cuda_stream_enter(stream));
   plait_status status = PLAIT_DRIVER(cuEventRecord, stream->marker, stream->handle);
   if (!status) status = plait_cuda_stream_await(stream, stream->marker);
-  keep_failure(stream, plait_cuda_leave(status));
+  return plait_cuda_leave(status);
+}
+
+static plait_status synchronize(plait_stream *base) {
+  plait_cuda_stream *stream = (plait_cuda_stream *)base;
+  keep_failure(stream, await_gpu(stream));
   keep_failure(stream, plait_stream_synchronize(stream->host));
   stream->cancelled = NULL;
   if (stream->stop) *stream->stop = 0;
@@ -196,9 +200,9 @@ static void release(plait_cuda_stream *stream) {
 static void destroy(plait_stream *base) {
   plait_cuda_stream *stream = (plait_cuda_stream *)base;
   plait_status_free(synchronize(base));
-  plait_status status = plait_cuda_enter(stream->device);
+  plait_status entered = plait_cuda_enter(stream->device);
   release(stream);
-  plait_status_free(status ? status : plait_cuda_leave(NULL));
+  plait_cuda_leave_quietly(entered);
 }
 
 static const plait_stream_vtable vtable = {call, record, wait_for, synchronize, destroy};

@@ -69,9 +69,9 @@ static void close_group(plait_group *base) {
   plait_signal_raise(&group->changed);
   if (group->has_monitor) pthread_join(group->monitor, NULL);
 
-  plait_status status = plait_cuda_enter(group->device);
+  plait_status entered = plait_cuda_enter(group->device);
   retire_communicator(group);
-  plait_status_free(status ? status : plait_cuda_leave(NULL));
+  plait_cuda_leave_quietly(entered);
   if (group->stream) plait_stream_destroy(&group->stream->base);
   plait_nccl_forget_folds(group);
   if (group->owns_host) plait_group_destroy(group->host);

@@ -159,8 +159,8 @@ static plait_nccl_task *oldest_task(plait_nccl_group *group) {
 
 static void *run_monitor(void *context) {
   plait_nccl_group *group = context;
-  plait_status status = plait_cuda_enter(group->device);
-  if (status) plait_nccl_fail(&group->base, plait_status_clone(status));
+  plait_status entered = plait_cuda_enter(group->device);
+  if (entered) plait_nccl_fail(&group->base, plait_status_clone(entered));
   for (;;) {
     uint32_t seen = plait_signal_read(&group->changed);
     bool is_closing = group->is_closing;
@@ -173,7 +173,7 @@ static void *run_monitor(void *context) {
       plait_signal_sleep(&group->changed, seen, PLAIT_NO_DEADLINE);
     }
   }
-  plait_status_free(status ? status : plait_cuda_leave(NULL));
+  plait_cuda_leave_quietly(entered);
   return NULL;
 }
 

@@ -24,6 +24,7 @@ static plait_status read_notes(plait_cudnn_descriptor configuration, plait_cudnn
                 (plait_cudnn_attribute)PLAIT_CUDNN_ARRAY(ENGINE_NUMERICAL_NOTE, NUMERICAL_NOTE,
                                                          PLAIT_COUNT_OF(notes), notes),
                 &count));
+  count = plait_min(count, CUDNN_NUMERICAL_NOTE_TYPE_COUNT); /* a later cuDNN may have more */
   for (int64_t i = 0; i < count; i++) *bits |= 1U << notes[i];
   return NULL;
 }
