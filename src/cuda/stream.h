@@ -58,7 +58,7 @@ plait_status plait_cuda_stream_await(plait_cuda_stream *stream, CUevent event);
 plait_status plait_cuda_stream_workspace(plait_cuda_stream *stream, size_t size, void **address);
 
 /* The device address of an i32 that becomes 1 if `*cancelled` is set while the stream is awaited.
- */
+ * It is 0 again after the next synchronize. */
 plait_status plait_cuda_stream_watch(plait_cuda_stream *stream, const atomic_bool *cancelled,
                                      void **address);
 

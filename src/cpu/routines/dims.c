@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-plait_cursor plait_cursor_at(const plait_product_dims *dims, int64_t position) {
-  plait_cursor cursor = {0};
+plait_dims_cursor plait_dims_cursor_at(const plait_product_dims *dims, int64_t position) {
+  plait_dims_cursor cursor = {0};
   for (int64_t d = dims->count - 1; d >= 0 && position; d--) {
     cursor.index[d] = position % dims->dims[d].size;
     position /= dims->dims[d].size;
@@ -34,13 +34,13 @@ void plait_dims_tabulate(const plait_product_dims *dims, plait_side side, int64_
     tabulate_from(first * stride, stride, count, table);
     return;
   }
-  plait_cursor cursor = plait_cursor_at(dims, first);
+  plait_dims_cursor cursor = plait_dims_cursor_at(dims, first);
   for (int64_t done = 0, run; done < count; done += run) {
     plait_offsets at = cursor.offsets;
     int64_t start = plait_dim_stride((plait_product_dim){0, at.lhs, at.rhs, at.result}, side);
     run = plait_min(count - done, last.size - cursor.index[dims->count - 1]);
     tabulate_from(start, stride, run, table + done);
-    plait_cursor_advance(&cursor, dims, run);
+    plait_dims_cursor_advance(&cursor, dims, run);
   }
 }
 

@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
   int64_t index[PLAIT_PRODUCT_MAX_DIMS];
   plait_offsets offsets;
-} plait_cursor;
+} plait_dims_cursor;
 
 static inline int64_t plait_dim_stride(plait_product_dim dim, plait_side side) {
   return side == PLAIT_SIDE_LHS ? dim.lhs : side == PLAIT_SIDE_RHS ? dim.rhs : dim.result;
@@ -33,8 +33,8 @@ static inline void plait_offsets_step(plait_offsets *offsets, plait_product_dim 
 }
 
 /* Moves on by `steps`, which go no further than the end of the last dimension. */
-static inline void plait_cursor_advance(plait_cursor *cursor, const plait_product_dims *dims,
-                                        int64_t steps) {
+static inline void plait_dims_cursor_advance(plait_dims_cursor *cursor,
+                                             const plait_product_dims *dims, int64_t steps) {
   for (int64_t d = dims->count - 1; d >= 0; d--, steps = 1) {
     plait_offsets_step(&cursor->offsets, dims->dims[d], steps);
     cursor->index[d] += steps;
@@ -44,7 +44,7 @@ static inline void plait_cursor_advance(plait_cursor *cursor, const plait_produc
   }
 }
 
-plait_cursor plait_cursor_at(const plait_product_dims *dims, int64_t position);
+plait_dims_cursor plait_dims_cursor_at(const plait_product_dims *dims, int64_t position);
 
 /* Writes the offsets in one buffer of `count` positions from `first` on. */
 void plait_dims_tabulate(const plait_product_dims *dims, plait_side side, int64_t first,

@@ -1,4 +1,4 @@
-/* The CPU's tuned routines: products, convolutions, sorts, Fourier transforms and transposes. */
+/* The CPU's tuned routines: one for each kind of device/routines.h. */
 #ifndef PLAIT_CPU_ROUTINES_ROUTINES_H
 #define PLAIT_CPU_ROUTINES_ROUTINES_H
 

@@ -19,14 +19,14 @@ static plait_node *shuffle(plait_kbuilder *b, plait_node *x, plait_node *place) 
   return unpack(b, plait_k_shuffle(b, pack(b, x), k_convert(b, PLAIT_K_I32, place)), x);
 }
 
-static plait_node *place_in_warp(plait_kbuilder *b, const plait_team *team) {
+static plait_node *place_in_warp(plait_kbuilder *b, const plait_gpu_team *team) {
   return plait_k_floor_mod(b, team->rank, PLAIT_WARP);
 }
 
 /* Replaces each value by the one that the first thread of warp `from` has. The first barrier lets
  * the readers of the previous exchange finish. */
-static void pass_between_warps(plait_kbuilder *b, plait_team *team, int count, plait_node **values,
-                               plait_node *from) {
+static void pass_between_warps(plait_kbuilder *b, plait_gpu_team *team, int count,
+                               plait_node **values, plait_node *from) {
   int warps = team->size / PLAIT_WARP;
   if (!team->mailbox) team->mailbox = plait_k_shared(b, 0);
   plait_memory *memory = team->mailbox->memory;
@@ -50,14 +50,14 @@ static void pass_between_warps(plait_kbuilder *b, plait_team *team, int count, p
   }
 }
 
-plait_node *plait_team_broadcast(plait_kbuilder *b, plait_team *team, plait_node *x) {
+plait_node *plait_team_broadcast(plait_kbuilder *b, plait_gpu_team *team, plait_node *x) {
   if (team->size == PLAIT_WARP) return shuffle(b, x, plait_k_index(b, 0));
   if (team->size > PLAIT_WARP) pass_between_warps(b, team, 1, &x, plait_k_index(b, 0));
   return x;
 }
 
 /* Afterwards the first thread of the warp has the combination of the first `width`. */
-static plait_node **combine_in_warp(plait_rewriter *r, const plait_team *team,
+static plait_node **combine_in_warp(plait_rewriter *r, const plait_gpu_team *team,
                                     const plait_node *reduce, plait_node **totals, int width) {
   plait_kbuilder *b = r->b;
   int count = reduce->control->results.count;
@@ -70,7 +70,7 @@ static plait_node **combine_in_warp(plait_rewriter *r, const plait_team *team,
   return totals;
 }
 
-plait_node **plait_team_combine(plait_rewriter *r, plait_team *team, const plait_node *reduce,
+plait_node **plait_team_combine(plait_rewriter *r, plait_gpu_team *team, const plait_node *reduce,
                                 plait_node **totals) {
   plait_kbuilder *b = r->b;
   int count = reduce->control->results.count, warps = team->size / PLAIT_WARP;

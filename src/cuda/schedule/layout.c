@@ -7,9 +7,9 @@
 enum {
   BLOCK_THREADS = 128, /* of a block of several teams */
   MOST_BLOCKS = 1 << 14,
-  MOST_SHARED_BYTES =
-      44 << 10,               /* of the 48 KiB that any kernel may have; reductions get the rest */
-  MOST_WORKSPACE = 256 << 20, /* unless one block needs more */
+  MOST_PRIVATE_BYTES = 1024,    /* the driver reserves them for every thread that the GPU holds */
+  MOST_SHARED_BYTES = 44 << 10, /* of a kernel's 48 KiB; the team's mailbox gets the rest */
+  MOST_WORKSPACE = 256 << 20,   /* unless one block needs more */
 };
 
 static int smaller_first(const void *left, const void *right) {
@@ -28,7 +28,7 @@ static void place_locals(plait_nodes locals, const plait_team_choice *choice,
     int64_t all =
         plait_saturating_mul(size, layout->teams_per_block * (is_private ? choice->size : 1));
     plait_local_place *place = &layout->places[local->id];
-    if (is_private && size <= PLAIT_MOST_PRIVATE_BYTES - private_bytes) {
+    if (is_private && size <= MOST_PRIVATE_BYTES - private_bytes) {
       *place = (plait_local_place){PLAIT_IN_THREAD, size};
       private_bytes += size;
     } else if (all <= MOST_SHARED_BYTES - shared_bytes) {

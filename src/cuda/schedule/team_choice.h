@@ -7,8 +7,6 @@
 enum {
   PLAIT_LARGEST_TEAM = 512,
   PLAIT_MOST_SHARED_TOTALS = 32, /* of a reduce that a team shares */
-  PLAIT_MOST_PRIVATE_BYTES =
-      1024, /* the driver reserves them for every thread that the GPU holds */
 };
 
 typedef struct {

@@ -17,7 +17,7 @@ typedef struct {
   plait_team_choice choice;
   plait_gpu_layout layout;
   plait_hazards hazards;
-  plait_team team;
+  plait_gpu_team team;
   plait_node *slot; /* of the team in its block */
 
   bool is_alone;    /* the code is in a shared loop, or the team is one thread */
@@ -200,7 +200,7 @@ plait_gpu_kernel plait_gpu_form_teams(plait_arena *arena, const plait_kernel *ke
   b->kernel->task_count = f.layout.block_count;
   b->kernel->thread_count = f.layout.teams_per_block * f.choice.size;
   f.slot = plait_k_floor_div(b, plait_k_thread(b), f.choice.size);
-  f.team = (plait_team){f.choice.size, plait_k_floor_mod(b, plait_k_thread(b), f.choice.size)};
+  f.team = (plait_gpu_team){f.choice.size, plait_k_floor_mod(b, plait_k_thread(b), f.choice.size)};
   const plait_kernel *formed = plait_rewriter_run(&f.r);
   return (plait_gpu_kernel){formed, workspace_bytes(&f), f.can_stop};
 }

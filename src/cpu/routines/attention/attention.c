@@ -94,13 +94,13 @@ static int64_t reserve_floats(int64_t *size, int64_t count) {
   return plait_reserve(size, count * (int64_t)sizeof(float));
 }
 
-static plait_worker_layout lay_out_worker(const plait_attention_plan *plan) {
+static plait_attention_layout lay_out_worker(const plait_attention_plan *plan) {
   const plait_attention *a = &plan->a;
   int64_t rows = plan->parts ? PLAIT_DECODE_ROWS : plan->block_size;
   int64_t strips = a->is_backward ? PLAIT_BLOCK_PANELS : 1;
   int64_t scores = plan->parts ? rows * PLAIT_DECODE_KEYS : strips * PLAIT_TILE_STRIP;
 
-  plait_worker_layout w = {0};
+  plait_attention_layout w = {0};
   w.keys = reserve_floats(&w.size, PLAIT_KEY_TILE * a->depth);
   w.values = reserve_floats(&w.size, PLAIT_KEY_TILE * a->width);
   w.queries = reserve_floats(&w.size, plan->parts || a->is_backward ? rows * a->depth : 0);

@@ -99,7 +99,7 @@ typedef struct {
   plait_range block, tile;
   query_facts facts;
   bool skips[PLAIT_BLOCK_PANELS];
-  plait_span spans[PLAIT_BLOCK_PANELS];
+  plait_key_span spans[PLAIT_BLOCK_PANELS];
   int panel_count;
   bool has_read_block;
 } meeting;
@@ -113,7 +113,7 @@ static float *line_of(const meeting *m, int64_t array, int64_t p, int64_t s) {
 static void differentiate_span(const meeting *m, int64_t p) {
   const plait_head *head = m->head;
   const plait_attention_plan *plan = head->plan;
-  const plait_span *span = &m->spans[p];
+  const plait_key_span *span = &m->spans[p];
   int64_t lines = plait_range_size(span->keys), first = p * PLAIT_PANEL;
   float *scores = line_of(m, plan->worker.scores, p, span->keys.begin);
   float *gradients = line_of(m, plan->worker.gradients, p, span->keys.begin);
@@ -144,10 +144,10 @@ static void differentiate_span(const meeting *m, int64_t p) {
 
 static void add_to_queries(const meeting *m, int64_t p) {
   const plait_attention_plan *plan = m->head->plan;
-  const plait_span *span = &m->spans[p];
+  const plait_key_span *span = &m->spans[p];
   const float *keys = plait_head_floats(m->head, plan->worker.keys);
   plait_head_multiply(m->head, PLAIT_F32,
-                      (plait_tile){
+                      (plait_product_tile){
                           .lhs = line_of(m, plan->worker.gradients, p, span->keys.begin),
                           .lhs_rows = plan->by_one,
                           .lhs_depth = plan->by_line,
@@ -170,7 +170,7 @@ static void add_to_keys(const meeting *m, plait_attention_role role, plait_range
   bool has_depth = role == PLAIT_ATTENTION_KEY_GRADIENT;
   plait_head_multiply(
       m->head, PLAIT_F32,
-      (plait_tile){
+      (plait_product_tile){
           .lhs =
               line_of(m, has_depth ? plan->worker.gradients : plan->worker.scores, 0, keys.begin),
           .lhs_rows = plan->by_line,
@@ -186,7 +186,7 @@ static void add_to_keys(const meeting *m, plait_attention_role role, plait_range
       });
 }
 
-static bool holds(const plait_span *span, int64_t s) {
+static bool holds(const plait_key_span *span, int64_t s) {
   return span->keys.begin <= s && s < span->keys.end;
 }
 
@@ -218,7 +218,7 @@ static void add_to_tile(const meeting *m) {
 
 static void read_operands(meeting *m) {
   const plait_head *head = m->head;
-  const plait_worker_layout *w = &head->plan->worker;
+  const plait_attention_layout *w = &head->plan->worker;
   plait_head_read_rows(head, PLAIT_ATTENTION_KEY, m->tile, plait_head_floats(head, w->keys));
   plait_head_read_rows(head, PLAIT_ATTENTION_VALUE, m->tile, plait_head_floats(head, w->values));
   if (m->has_read_block) return;

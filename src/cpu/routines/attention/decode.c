@@ -94,7 +94,7 @@ static void multiply_keys(const part *x, plait_range keys) {
   for (int64_t i = 0; i * PLAIT_KEY_TILE < plait_range_size(keys); i++) {
     plait_range tile = plait_range_piece(keys, PLAIT_KEY_TILE, i);
     tile_rows rhs = find_rows(x, PLAIT_ATTENTION_KEY, tile);
-    plan->simd->find_tile(PLAIT_TILE_INNER, rhs.element, 0, 0)(&(plait_tile){
+    plan->simd->find_tile(PLAIT_TILE_INNER, rhs.element, 0, 0)(&(plait_product_tile){
         .lhs = queries,
         .lhs_rows = plan->by_depth,
         .rhs = rhs.data,
@@ -158,7 +158,7 @@ static void multiply_values(const part *x, plait_range keys, float *sums) {
     plait_range tile = plait_range_piece(keys, PLAIT_KEY_TILE, i);
     tile_rows rhs = find_rows(x, PLAIT_ATTENTION_VALUE, tile);
     plait_head_multiply(x->heads, rhs.element,
-                        (plait_tile){
+                        (plait_product_tile){
                             .lhs = x->scores + (tile.begin - x->keys.begin),
                             .lhs_rows = plan->by_part,
                             .lhs_depth = plan->by_one,
@@ -216,8 +216,8 @@ static void attend_part(void *context, int64_t task, int worker) {
   bool leaves_out = a->rules.hiding == PLAIT_HIDDEN_IS_LEFT_OUT;
   if (leaves_out) x.keys.end = seen.end;
 
-  /* Hidden values still count in an ordinary program, and checking them is as slow as using them.
-   */
+  /* Unless hidden pairs are left out, their values still count: zero times an infinity is NaN.
+   * Checking for those would be as slow as using them. */
   multiply_keys(&x, a->rules.hiding == PLAIT_HIDDEN_ADDS_FILL ? all : seen);
   int64_t first_row = first_head * a->queries;
   for (int64_t row = 0; row < x.rows; row++)

@@ -32,7 +32,7 @@ static void start_panel(const sweep *s, int64_t p) {
   if (rows) memset(rows, 0, (size_t)s->head->plan->a.width * PLAIT_PANEL * sizeof *rows);
 }
 
-static void add_values(const sweep *s, const plait_span *span, plait_range tile, float *weights,
+static void add_values(const sweep *s, const plait_key_span *span, plait_range tile, float *weights,
                        const float *factors) {
   const plait_attention_plan *plan = s->head->plan;
   float *rows = weighted_values(s, span->panel);
@@ -47,7 +47,7 @@ static void add_values(const sweep *s, const plait_span *span, plait_range tile,
 
   const float *values = plait_head_floats(s->head, plan->worker.values);
   plait_head_multiply(s->head, PLAIT_F32,
-                      (plait_tile){
+                      (plait_product_tile){
                           .lhs = weights,
                           .lhs_rows = plan->by_one,
                           .lhs_depth = plan->by_line,
@@ -62,7 +62,7 @@ static void add_values(const sweep *s, const plait_span *span, plait_range tile,
                       });
 }
 
-static void add_span(const sweep *s, const plait_span *span, plait_range tile) {
+static void add_span(const sweep *s, const plait_key_span *span, plait_range tile) {
   const plait_attention_plan *plan = s->head->plan;
   float *maxima = s->sums->maxima + (span->panel.begin - s->block.begin);
   float *totals = s->sums->totals + (span->panel.begin - s->block.begin);
@@ -81,10 +81,10 @@ static void add_span(const sweep *s, const plait_span *span, plait_range tile) {
 
 static void add_tile(const sweep *s, plait_range tile) {
   const plait_head *head = s->head;
-  const plait_worker_layout *worker = &head->plan->worker;
+  const plait_attention_layout *worker = &head->plan->worker;
   bool is_read = false;
   for (int p = 0; p < MOST_PANELS; p++) {
-    plait_span span;
+    plait_key_span span;
     plait_range panel = plait_range_piece(s->block, PLAIT_PANEL, p);
     if (s->modes[p] == DONE ||
         !plait_find_span(head, panel, tile, s->modes[p] == SKIPS_HIDDEN, &span))

@@ -106,7 +106,8 @@ static int64_t next_rows(int64_t left, int64_t most) {
   return left < 2 * most ? plait_round_up((left + 1) / 2, 2) : most;
 }
 
-static void multiply_panels(const plait_simd_kernels *simd, plait_element rhs, plait_tile tile) {
+static void multiply_panels(const plait_simd_kernels *simd, plait_element rhs,
+                            plait_product_tile tile) {
   int vectors = (int)plait_ceil_div(tile.columns, simd->lanes);
   for (int64_t left = tile.rows; left > 0; left -= tile.rows) {
     tile.rows = next_rows(left, simd->outer_rows[vectors - 1]);
@@ -117,14 +118,14 @@ static void multiply_panels(const plait_simd_kernels *simd, plait_element rhs, p
   }
 }
 
-void plait_head_multiply(const plait_head *head, plait_element rhs, plait_tile whole) {
+void plait_head_multiply(const plait_head *head, plait_element rhs, plait_product_tile whole) {
   enum { ROWS_THAT_HIDE_LOADS = 6 };
   const plait_simd_kernels *simd = head->plan->simd;
   int widest_rows = simd->outer_rows[PLAIT_TILE_MAX_VECTORS - 1];
   bool goes_wide = widest_rows >= plait_min(whole.rows, ROWS_THAT_HIDE_LOADS);
   int64_t step = (int64_t)simd->lanes * (goes_wide ? PLAIT_TILE_MAX_VECTORS : 2);
 
-  plait_tile tile = whole;
+  plait_product_tile tile = whole;
   tile.columns = step;
   tile.panels = whole.columns / step;
   tile.panel_strides = (plait_offsets){.rhs = step, .result = step};

@@ -64,6 +64,6 @@ plait_matrix_view plait_head_pairs(const plait_head *head, plait_attention_role 
                                    plait_range panel, plait_range keys);
 
 /* An outer product of any size, with one panel. Its rhs may be narrow for up to two rows. */
-void plait_head_multiply(const plait_head *head, plait_element rhs, plait_tile whole);
+void plait_head_multiply(const plait_head *head, plait_element rhs, plait_product_tile whole);
 
 #endif

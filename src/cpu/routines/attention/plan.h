@@ -35,7 +35,7 @@ typedef struct {
   int64_t scores, gradients; /* strips of a tile; the backward pass has one for each panel */
   int64_t bias;              /* one such strip */
   int64_t size;
-} plait_worker_layout;
+} plait_attention_layout;
 
 typedef struct {
   plait_attention a;
@@ -49,7 +49,7 @@ typedef struct {
   int64_t shared_heads, parts; /* of decoding; otherwise zero */
 
   /* The workspace has the workers' shares, and then these arrays of floats, at offsets in bytes. */
-  plait_worker_layout worker;
+  plait_attention_layout worker;
   int64_t floors;   /* for each head */
   int64_t per_rows; /* what the backward pass knows of each query, or decoding of each part */
 

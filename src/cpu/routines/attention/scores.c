@@ -79,7 +79,7 @@ static bool sees_all(const plait_head *head, plait_range panel, plait_range keys
          keys.end - 1 - panel.begin <= rules->highest;
 }
 
-static void mark_band(const plait_head *head, plait_span *span) {
+static void mark_band(const plait_head *head, plait_key_span *span) {
   const plait_attention_rules *rules = &head->plan->a.rules;
   int64_t first = span->panel.begin, end = plait_min(span->panel.end, head->query_length);
   for (int64_t s = span->keys.begin; s < span->keys.end; s++) {
@@ -100,7 +100,7 @@ static uint64_t transpose_bools(const uint8_t *corner, int64_t stride, int64_t r
   return columns;
 }
 
-static void apply_mask(const plait_head *head, plait_span *span) {
+static void apply_mask(const plait_head *head, plait_key_span *span) {
   const plait_attention_tensor *mask = &head->plan->a.tensors[PLAIT_ATTENTION_MASK];
   const uint8_t *corner =
       plait_head_element(head, PLAIT_ATTENTION_MASK, span->panel.begin, span->keys.begin);
@@ -124,14 +124,14 @@ static void apply_mask(const plait_head *head, plait_span *span) {
   }
 }
 
-static void trim(plait_span *span) {
+static void trim(plait_key_span *span) {
   for (; plait_range_size(span->keys) && !span->visible[0]; span->keys.begin++) span->visible++;
   while (plait_range_size(span->keys) && !span->visible[plait_range_size(span->keys) - 1])
     span->keys.end--;
 }
 
 bool plait_find_span(const plait_head *head, plait_range panel, plait_range tile, bool skips,
-                     plait_span *span) {
+                     plait_key_span *span) {
   span->panel = panel;
   span->keys = skips ? plait_range_within(tile, plait_keys_in_reach(head, panel)) : tile;
   span->visible = NULL;
@@ -146,15 +146,16 @@ bool plait_find_span(const plait_head *head, plait_range panel, plait_range tile
 
 /* Scores */
 
-void plait_multiply_span(const plait_head *head, const plait_span *span, plait_attention_role role,
-                         plait_range tile, const float *strips, float *products) {
+void plait_multiply_span(const plait_head *head, const plait_key_span *span,
+                         plait_attention_role role, plait_range tile, const float *strips,
+                         float *products) {
   const plait_attention_plan *plan = head->plan;
   bool has_keys = role == PLAIT_ATTENTION_KEY;
   int64_t depth = plait_head_columns(head, role);
   const float *rows = plait_head_floats(head, has_keys ? plan->worker.keys : plan->worker.values);
   plait_head_multiply(
       head, PLAIT_F32,
-      (plait_tile){
+      (plait_product_tile){
           .lhs = rows + (span->keys.begin - tile.begin) * depth,
           .lhs_rows = has_keys ? plan->by_depth : plan->by_width,
           .lhs_depth = plan->by_one,
@@ -174,7 +175,7 @@ plait_scoring plait_head_scoring(const plait_head *head) {
                          rules->hiding == PLAIT_HIDDEN_ADDS_FILL};
 }
 
-void plait_score_span(const plait_head *head, const plait_span *span, plait_range tile,
+void plait_score_span(const plait_head *head, const plait_key_span *span, plait_range tile,
                       float *scores, float *maxima) {
   const plait_attention_plan *plan = head->plan;
   plait_multiply_span(head, span, PLAIT_ATTENTION_KEY, tile,
@@ -203,7 +204,7 @@ static void hash_positions(const uint32_t *seeds, int64_t first, int64_t count, 
   }
 }
 
-const plait_dropout *plait_find_dropout(const plait_head *head, const plait_span *span,
+const plait_dropout *plait_find_dropout(const plait_head *head, const plait_key_span *span,
                                         plait_span_dropout *dropout) {
   const uint32_t *seeds = (const uint32_t *)head->tensors[PLAIT_ATTENTION_SEEDS];
   if (!seeds) return NULL;

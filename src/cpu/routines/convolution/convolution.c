@@ -60,11 +60,11 @@ static int64_t find_spans(const plait_convolution *conv, plait_spans *spans) {
   return products;
 }
 
-static double work_of(const plait_span *span) {
+static double work_of(const plait_tap_span *span) {
   return (double)span->positions.size * (double)plait_max(span->taps.size, 1);
 }
 
-static double share_of(const plait_spans *spans, const plait_span *span) {
+static double share_of(const plait_spans *spans, const plait_tap_span *span) {
   double total = 0;
   for (int64_t i = 0; i < spans->count; i++) total += work_of(&spans->spans[i]);
   return work_of(span) / total;
@@ -81,7 +81,7 @@ static bool add_products(const plait_convolution *conv, int64_t limit, plait_pro
     plait_offsets start = {0};
     double share = 1;
     for (int64_t d = 0, rest = i; d < conv->dim_count; rest /= spans[d++].count) {
-      const plait_span *span = &spans[d].spans[rest % spans[d].count];
+      const plait_tap_span *span = &spans[d].spans[rest % spans[d].count];
       plait_product_dims_add(&product.rows, span->positions);
       plait_product_dims_add(&product.depth, span->taps);
       start.lhs += span->start.lhs;

@@ -53,10 +53,10 @@ static int64_t span_end(const phase *p, int64_t input_size, int64_t first) {
   return other;
 }
 
-static plait_span make_span(const plait_convolution_dim *dim, const phase *p, int64_t first,
-                            int64_t end) {
+static plait_tap_span make_span(const plait_convolution_dim *dim, const phase *p, int64_t first,
+                                int64_t end) {
   tap_range taps = taps_inside(p, dim->lhs_size, first);
-  plait_span span = {
+  plait_tap_span span = {
       .positions = {end - first, p->position_move * dim->lhs, 0, p->position_step * dim->result},
       .start.result = (p->first_position + first * p->position_step) * dim->result,
   };

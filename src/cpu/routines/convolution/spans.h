@@ -14,11 +14,11 @@ enum { PLAIT_MAX_SPANS = 64 };
 typedef struct {
   plait_product_dim positions, taps; /* there may be no taps */
   plait_offsets start;
-} plait_span;
+} plait_tap_span;
 
 typedef struct {
   int64_t count;
-  plait_span spans[PLAIT_MAX_SPANS];
+  plait_tap_span spans[PLAIT_MAX_SPANS];
 } plait_spans;
 
 /* Returns false if there are too many. */

@@ -139,7 +139,7 @@ static void copy_task(void *context, int64_t index, int worker) {
   const plait_block_copy *copy = j->copy;
   int64_t column = index % j->widths * BLOCK_WIDTH;
   int64_t row = index / j->widths % j->heights * BLOCK_HEIGHT;
-  plait_offsets at = plait_cursor_at(&copy->outer, index / j->widths / j->heights).offsets;
+  plait_offsets at = plait_dims_cursor_at(&copy->outer, index / j->widths / j->heights).offsets;
   plait_offsets_step(&at, copy->down, row);
   plait_offsets_step(&at, copy->across, column);
 

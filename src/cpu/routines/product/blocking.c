@@ -149,7 +149,7 @@ static void share_blocks(plait_blocked_product *b, int threads, double share) {
   }
 }
 
-static plait_worker_layout lay_out_worker(const plait_blocked_product *b) {
+static plait_product_layout lay_out_worker(const plait_blocked_product *b) {
   const plait_strategy *s = &b->strategy;
   int64_t rows = b->rows.size, columns = b->columns.size, chunk = b->chunk;
   int64_t entry = sizeof(int64_t), real = plait_strategy_real_bytes(s);
@@ -158,7 +158,7 @@ static plait_worker_layout lay_out_worker(const plait_blocked_product *b) {
   int64_t sums_apart = s->stages_result || b->parts.count > 1;
   int64_t reads_columns = s->packs_rhs || s->form == PLAIT_TILE_INNER;
 
-  plait_worker_layout at = {.size = PLAIT_CACHE_LINE};
+  plait_product_layout at = {.size = PLAIT_CACHE_LINE};
   at.lhs_rows = plait_reserve(&at.size, rows * entry);
   at.result_rows = plait_reserve(&at.size, rows * entry);
   at.packed_rows = plait_reserve(&at.size, packs_lhs * strip * entry);

@@ -27,7 +27,7 @@ typedef struct {
   int64_t lhs_depth, rhs_depth, packed_lhs_depth, packed_rhs_depth;
   int64_t packed_lhs, packed_rhs, staged;
   int64_t size;
-} plait_worker_layout;
+} plait_product_layout;
 
 typedef struct {
   plait_strategy strategy;
@@ -38,7 +38,7 @@ typedef struct {
   int64_t rows_to_add; /* in a task of the second round */
   int64_t partials;    /* byte offset of [parts, batch, rows, columns] among the shared bytes */
   int64_t first_task[PLAIT_ROUND_COUNT];
-  plait_worker_layout layout;
+  plait_product_layout layout;
 } plait_blocked_product;
 
 /* Between rows of packed lhs: an odd number of cache lines, so that they do not collide. */

@@ -75,7 +75,7 @@ static task start_task(const job *j, plait_round round, int64_t *index, int work
 
 /* Copies the chunk of rhs to [panel][depth][a tile's columns]. */
 static void pack_rhs(const task *t, char *rhs) {
-  const plait_worker_layout *at = &t->product->layout;
+  const plait_product_layout *at = &t->product->layout;
   packed_block *packed = (packed_block *)t->area;
   if (packed->rhs == rhs && packed->depth == t->chunk.first && packed->column == t->columns.first) {
     return;
@@ -105,7 +105,7 @@ static void pack_rhs(const task *t, char *rhs) {
 /* Copies some of the block's rows, for the chunk. */
 static void pack_lhs(const task *t, char *lhs, range rows) {
   const plait_product *p = &t->strategy->product;
-  const plait_worker_layout *at = &t->product->layout;
+  const plait_product_layout *at = &t->product->layout;
   plait_matrix_view view = {lhs,
                             (plait_element)p->elements.lhs,
                             plait_task_table(t, at->lhs_rows) + rows.first,
@@ -148,7 +148,8 @@ static bands choose_kernels(const task *t) {
 }
 
 /* Runs the micro-kernels over `rows` rows and all the block's columns. Moves `tile` along. */
-static inline void multiply_strip(const task *t, const bands *all, plait_tile *tile, int64_t rows) {
+static inline void multiply_strip(const task *t, const bands *all, plait_product_tile *tile,
+                                  int64_t rows) {
   static const int64_t no_rows[PLAIT_TILE_MAX_ROWS];
   const char *lhs = tile->lhs, *rhs = tile->rhs, *bias = tile->bias;
   char *result = tile->result;
@@ -175,8 +176,8 @@ static inline void multiply_strip(const task *t, const bands *all, plait_tile *t
 }
 
 /* Points a tile at the chunk of rhs, packed if need be. */
-static void take_rhs(const task *t, char *rhs, plait_tile *tile) {
-  const plait_worker_layout *at = &t->product->layout;
+static void take_rhs(const task *t, char *rhs, plait_product_tile *tile) {
+  const plait_product_layout *at = &t->product->layout;
   if (t->strategy->form == PLAIT_TILE_INNER) {
     tile->rhs = rhs + t->chunk.first * t->rhs_bytes;
     tile->rhs_columns = plait_task_table(t, at->rhs_columns);
@@ -192,8 +193,8 @@ static void take_rhs(const task *t, char *rhs, plait_tile *tile) {
 
 /* `tile` says where the block's sums go. */
 static void multiply_chunk(const task *t, const bands *all, char *lhs, char *rhs,
-                           plait_tile *tile) {
-  const plait_worker_layout *at = &t->product->layout;
+                           plait_product_tile *tile) {
+  const plait_product_layout *at = &t->product->layout;
   const plait_strategy *s = t->strategy;
   tile->depth = t->chunk.count;
   take_rhs(t, rhs, tile);
@@ -210,7 +211,7 @@ static void multiply_chunk(const task *t, const bands *all, char *lhs, char *rhs
   for (int64_t r = 0; r < t->rows.count; r += PLAIT_STRIP_ROWS) {
     range rows = {r, plait_min(PLAIT_STRIP_ROWS, t->rows.count - r)};
     pack_lhs(t, lhs, rows);
-    plait_tile strip = *tile;
+    plait_product_tile strip = *tile;
     strip.lhs = t->area + at->packed_lhs;
     strip.lhs_rows = plait_task_table(t, at->packed_rows);
     strip.lhs_depth = plait_task_table(t, at->packed_lhs_depth);
@@ -223,7 +224,7 @@ static void move_to_chunk(task *t, range chunk) {
   if (chunk.first == t->chunk.first) return;
   t->chunk = chunk;
   const plait_strategy *s = t->strategy;
-  const plait_worker_layout *at = &t->product->layout;
+  const plait_product_layout *at = &t->product->layout;
   if (s->form != PLAIT_TILE_INNER || s->packs_lhs) {
     plait_task_tabulate(t, &s->product.depth, PLAIT_SIDE_LHS, chunk, at->lhs_depth);
   }
@@ -236,7 +237,7 @@ static void move_to_chunk(task *t, range chunk) {
 static void tabulate_block(const task *t) {
   const plait_blocked_product *b = t->product;
   const plait_strategy *s = t->strategy;
-  const plait_worker_layout *at = &b->layout;
+  const plait_product_layout *at = &b->layout;
   plait_task_tabulate(t, &s->product.rows, PLAIT_SIDE_LHS, t->rows, at->lhs_rows);
   if (b->parts.count == 1 || t->addend) plait_task_tabulate_result(t);
   if (b->parts.count > 1 || s->stages_result) {
@@ -265,7 +266,7 @@ static char *partial_block(const task *t, int64_t part, int64_t batch) {
 
 /* Sums the block over some of the depth. `first` says where to, and what the sums start from. */
 static void sum_over(task *t, const bands *all, range depth, plait_offsets offsets,
-                     const plait_tile *first) {
+                     const plait_product_tile *first) {
   const plait_strategy *s = t->strategy;
   int64_t chunk = t->product->chunk, k = 0;
   do { /* without any depth, the sums are still written */
@@ -276,7 +277,7 @@ static void sum_over(task *t, const bands *all, range depth, plait_offsets offse
     } else {
       move_to_chunk(t, (range){depth.first + k, plait_min(chunk, depth.count - k)});
     }
-    plait_tile tile = *first;
+    plait_product_tile tile = *first;
     if (k > 0) {
       tile.accumulate = true;
       tile.addend_distance = 0;
@@ -292,7 +293,7 @@ static void sum_over(task *t, const bands *all, range depth, plait_offsets offse
 
 /* One product of the batch, over one part of the depth. */
 static void multiply_block(task *t, const bands *all, int64_t part, int64_t batch,
-                           plait_offsets offsets, plait_tile *tile) {
+                           plait_offsets offsets, plait_product_tile *tile) {
   const plait_blocked_product *b = t->product;
   const plait_strategy *s = t->strategy;
   bool is_part = b->parts.count > 1;
@@ -322,9 +323,9 @@ static int64_t take_digit(int64_t *number, int64_t radix) {
 }
 
 /* What is the same for all of a task's tiles. */
-static plait_tile start_tile(const task *t) {
+static plait_product_tile start_tile(const task *t) {
   const plait_strategy *s = t->strategy;
-  plait_tile tile = {0};
+  plait_product_tile tile = {0};
   if (plait_strategy_batch_is_panels(s)) {
     plait_offsets_step(&tile.panel_strides, plait_dims_last(&s->product.batch), 1);
   } else {
@@ -354,9 +355,9 @@ static void multiply_task(void *context, int64_t index, int worker) {
   tabulate_block(&t);
   bands all = choose_kernels(&t);
 
-  plait_tile tile = start_tile(&t);
+  plait_product_tile tile = start_tile(&t);
   bool finishes_apart = b->parts.count == 1 && !b->tiles_finish;
-  plait_cursor cursor = plait_cursor_at(&s->product.batch, batch.first);
+  plait_dims_cursor cursor = plait_dims_cursor_at(&s->product.batch, batch.first);
   for (int64_t i = 0, count = 1; i < batch.count; i += count) {
     if (plait_strategy_batch_is_panels(s) && b->parts.count == 1) {
       int64_t in_line =
@@ -368,7 +369,7 @@ static void multiply_task(void *context, int64_t index, int worker) {
     for (int64_t done = 0; finishes_apart && done < count; done++) {
       plait_task_finish_result(&t, cursor.offsets.result + done * tile.panel_strides.result);
     }
-    plait_cursor_advance(&cursor, &s->product.batch, count);
+    plait_dims_cursor_advance(&cursor, &s->product.batch, count);
   }
 }
 
@@ -381,7 +382,7 @@ static void add_parts_task(void *context, int64_t index, int worker) {
   t.kernels->sum_parts(partial_block(&t, 0, index), t.rows.count * s->columns, b->parts.count,
                        s->batch * s->rows * s->columns);
 
-  int64_t result_offset = plait_cursor_at(&s->product.batch, index).offsets.result;
+  int64_t result_offset = plait_dims_cursor_at(&s->product.batch, index).offsets.result;
   for (int64_t c = 0; c < b->columns.count; c++) {
     t.columns = piece(b->columns, c, s->columns);
     plait_task_tabulate_result(&t);

@@ -6,7 +6,7 @@ static bool has_dense_columns(const plait_product_task *t) {
 
 void plait_task_tabulate_result(const plait_product_task *t) {
   const plait_product *p = &t->strategy->product;
-  const plait_worker_layout *at = &t->product->layout;
+  const plait_product_layout *at = &t->product->layout;
   plait_task_tabulate(t, &p->rows, PLAIT_SIDE_RESULT, t->rows, at->result_rows);
   if (has_dense_columns(t)) return;
   plait_task_tabulate(t, &p->columns, PLAIT_SIDE_RESULT, t->columns, at->result_columns);

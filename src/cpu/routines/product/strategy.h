@@ -41,8 +41,7 @@ static inline int64_t plait_strategy_tile_columns(const plait_strategy *strategy
   return (int64_t)strategy->tile_vectors * strategy->kernels->lanes;
 }
 
-/* Whether each product of the batch is a single panel, in place, so that one call can do several.
- */
+/* Whether each product of the batch is one panel, in place, so that a call can do several. */
 static inline bool plait_strategy_batch_is_panels(const plait_strategy *s) {
   return s->batch > 1 && s->form != PLAIT_TILE_INNER &&
          s->columns <= plait_strategy_tile_columns(s) && !s->packs_lhs && !s->packs_rhs &&

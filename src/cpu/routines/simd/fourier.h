@@ -131,8 +131,7 @@ INLINE void run_stage(int radix, const real *roots, point_blocks b) {
   }
 }
 
-/* Blocks are finished one by one until they fit the nearest cache, and from there stage by stage.
- */
+/* Blocks are finished one by one until they fit the nearest cache, and then stage by stage. */
 FUNCTION void transform_blocks(const real *roots, point_blocks b) {
   enum { NEAR_POINTS = (16 << 10) / sizeof(point) };
   if (b.length == 1) return;

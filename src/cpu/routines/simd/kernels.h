@@ -40,11 +40,11 @@ typedef struct {
   int64_t panels;
   plait_offsets panel_strides;
   int64_t bias_panel_stride;
-} plait_tile;
+} plait_product_tile;
 
 /* The columns must reach into the kernel's last vector. One of the inner form takes any number of
  * rows and columns. */
-typedef void plait_tile_kernel(const plait_tile *tile);
+typedef void plait_tile_kernel(const plait_product_tile *tile);
 
 /* A matrix whose element (i, j) is data[down[i] + across[j]], or data[down[i] + j] without
  * `across`. Its elements are real or, if that is f32, bf16 or f16. */
@@ -61,13 +61,13 @@ typedef struct {
   int64_t rows, columns, stride;
 } plait_panel;
 
-/* Where lines lie. Number k of line i is at data[starts[i] + k * stride], counting reals. */
+/* Where lines lie. Number k of line i is at data[starts[i] + k * stride], counting reals. If too
+ * few are stored, the other numbers mirror them, as in the spectrum of a real line. */
 typedef struct {
   void *data;
   const int64_t *starts;
   int64_t stride; /* 1 for real numbers */
-  int64_t
-      stored; /* if too few, the other numbers mirror these, as in the spectrum of a real line */
+  int64_t stored;
 } plait_fourier_side;
 
 /* Up to `lanes` lines to transform, whose length has no prime factor above PLAIT_FFT_MAX_RADIX. A

@@ -25,12 +25,12 @@ INLINE vector add_product(const tile_shape shape, vector a, vector b, vector sum
   return (vector)((words)a * (words)b + (words)sum);
 }
 
-INLINE int64_t lanes_of(const tile_shape shape, const plait_tile *tile, int v) {
+INLINE int64_t lanes_of(const tile_shape shape, const plait_product_tile *tile, int v) {
   return shape.is_ragged && v == shape.vectors - 1 ? tile->columns & (LANES - 1) : LANES;
 }
 
 /* A kernel with more rows than its tile repeats the last row, and stores it once. */
-INLINE int64_t row_of(const tile_shape shape, const plait_tile *tile, int r) {
+INLINE int64_t row_of(const tile_shape shape, const plait_product_tile *tile, int r) {
   return r < shape.rows - 1 ? r : tile->rows - 1;
 }
 
@@ -45,7 +45,7 @@ INLINE void zip_pairs(const tile_shape shape, tile_sums sums) {
   }
 }
 
-INLINE void sum_panel(const tile_shape shape, const plait_tile *tile, const real *lhs,
+INLINE void sum_panel(const tile_shape shape, const plait_product_tile *tile, const real *lhs,
                       const char *rhs, tile_sums sums) {
   const bool in_pairs = shape.rhs == PLAIT_BF16 && shape.vectors % 2 == 0 && !shape.is_ragged;
   const real *rows[PLAIT_TILE_MAX_ROWS];
@@ -80,12 +80,12 @@ INLINE void sum_panel(const tile_shape shape, const plait_tile *tile, const real
   if (in_pairs) zip_pairs(shape, sums);
 }
 
-INLINE const real *addend_of(const plait_tile *tile, const real *result) {
+INLINE const real *addend_of(const plait_product_tile *tile, const real *result) {
   return (const real *)((const char *)result + tile->addend_distance);
 }
 
-INLINE void accumulate_panel(const tile_shape shape, const plait_tile *tile, const real *addend,
-                             tile_sums sums) {
+INLINE void accumulate_panel(const tile_shape shape, const plait_product_tile *tile,
+                             const real *addend, tile_sums sums) {
   UNROLLED for (int r = 0; r < shape.rows; r++) {
     const real *row = addend + tile->result_rows[row_of(shape, tile, r)];
     UNROLLED for (int v = 0; v < shape.vectors; v++) {
@@ -96,7 +96,7 @@ INLINE void accumulate_panel(const tile_shape shape, const plait_tile *tile, con
   }
 }
 
-INLINE void finish_panel(const tile_shape shape, const plait_tile *tile, const real *bias,
+INLINE void finish_panel(const tile_shape shape, const plait_product_tile *tile, const real *bias,
                          tile_sums sums) {
   if (bias) {
     UNROLLED for (int v = 0; v < shape.vectors; v++) {
@@ -111,7 +111,7 @@ INLINE void finish_panel(const tile_shape shape, const plait_tile *tile, const r
   }
 }
 
-INLINE void store_panel(const tile_shape shape, const plait_tile *tile, real *result,
+INLINE void store_panel(const tile_shape shape, const plait_product_tile *tile, real *result,
                         tile_sums sums) {
   const int64_t *result_rows = tile->result_rows;
   int64_t last_lanes = lanes_of(shape, tile, shape.vectors - 1);
@@ -125,7 +125,7 @@ INLINE void store_panel(const tile_shape shape, const plait_tile *tile, real *re
   }
 }
 
-INLINE void prefetch_panel(const tile_shape shape, const plait_tile *tile, real *result) {
+INLINE void prefetch_panel(const tile_shape shape, const plait_product_tile *tile, real *result) {
   UNROLLED for (int r = 0; r < shape.rows; r++) {
     UNROLLED for (int at = 0; at < shape.vectors * VECTOR_BYTES; at += 64) {
       __builtin_prefetch((char *)(result + tile->result_rows[row_of(shape, tile, r)]) + at, 1);
@@ -133,7 +133,7 @@ INLINE void prefetch_panel(const tile_shape shape, const plait_tile *tile, real 
   }
 }
 
-INLINE void multiply_panels(const tile_shape shape, const plait_tile *tile) {
+INLINE void multiply_panels(const tile_shape shape, const plait_product_tile *tile) {
   const real *lhs = tile->lhs, *bias = tile->bias;
   const char *rhs = tile->rhs;
   real *result = tile->result;
@@ -151,7 +151,7 @@ INLINE void multiply_panels(const tile_shape shape, const plait_tile *tile) {
   }
 }
 
-INLINE void multiply_tile(const tile_shape shape, const plait_tile *tile) {
+INLINE void multiply_tile(const tile_shape shape, const plait_product_tile *tile) {
   if (tile->columns & (LANES - 1)) {
     multiply_panels((tile_shape){shape.form, shape.rhs, shape.rows, shape.vectors, true}, tile);
   } else {
@@ -199,7 +199,7 @@ typedef struct {
   int64_t count, apart;
 } inner_columns;
 
-INLINE void store_inner_row(const plait_tile *tile, real *to, const real *totals,
+INLINE void store_inner_row(const plait_product_tile *tile, real *to, const real *totals,
                             const inner_columns *columns) {
   if (columns->count < INNER_COLUMNS || columns->apart > 1) {
     for (int64_t c = 0; c < columns->count; c++, to += columns->apart) {
@@ -218,8 +218,8 @@ INLINE void store_inner_row(const plait_tile *tile, real *to, const real *totals
 
 /* The inner products of a few rows from `first` on with a few columns. With several rows, it
  * meanwhile prefetches what follows one of the columns. */
-INLINE void multiply_inner_block(const tile_shape shape, const plait_tile *tile, int64_t first,
-                                 const inner_columns *columns) {
+INLINE void multiply_inner_block(const tile_shape shape, const plait_product_tile *tile,
+                                 int64_t first, const inner_columns *columns) {
   const real *rows[INNER_ROWS];
   vector sums[INNER_ROWS * INNER_COLUMNS];
   UNROLLED for (int r = 0; r < shape.rows; r++) {
@@ -247,8 +247,8 @@ INLINE void multiply_inner_block(const tile_shape shape, const plait_tile *tile,
 
 /* For one row, long columns are taken from far apart, so that each continues a run through memory.
  * Too few columns or rows for a block are made up by repeating the last. */
-INLINE void multiply_inner(const tile_shape shape, const plait_tile *original) {
-  const plait_tile tile = *original; /* which the stores cannot change */
+INLINE void multiply_inner(const tile_shape shape, const plait_product_tile *original) {
+  const plait_product_tile tile = *original; /* which the stores cannot change */
   int64_t blocks = plait_ceil_div(tile.columns, INNER_COLUMNS);
   bool are_long = shape.rows == 1 && tile.depth * element_bytes(shape.rhs) >= LONG_COLUMN_BYTES;
   for (int64_t block = 0; block < blocks; block++) {
@@ -307,9 +307,9 @@ INLINE void multiply_inner(const tile_shape shape, const plait_tile *original) {
 #define ELEMENT_F16 PLAIT_F16
 #define ELEMENT_I32 PLAIT_I32
 
-#define AS_FUNCTION(form, rhs, rows, vectors)                                           \
-  FUNCTION void tile_##form##_##rhs##_##rows##x##vectors(const plait_tile *tile) {      \
-    multiply_tile((tile_shape){PLAIT_TILE_##form, ELEMENT_##rhs, rows, vectors}, tile); \
+#define AS_FUNCTION(form, rhs, rows, vectors)                                              \
+  FUNCTION void tile_##form##_##rhs##_##rows##x##vectors(const plait_product_tile *tile) { \
+    multiply_tile((tile_shape){PLAIT_TILE_##form, ELEMENT_##rhs, rows, vectors}, tile);    \
   }
 TILES(AS_FUNCTION)
 
@@ -320,7 +320,7 @@ TILES(AS_FUNCTION)
 #endif
 
 #define AS_INNER_FUNCTION(rhs)                                                         \
-  FUNCTION void tile_INNER_##rhs(const plait_tile *tile) {                             \
+  FUNCTION void tile_INNER_##rhs(const plait_product_tile *tile) {                     \
     if (tile->rows == 1) {                                                             \
       multiply_inner((tile_shape){PLAIT_TILE_INNER, ELEMENT_##rhs, 1}, tile);          \
     } else {                                                                           \

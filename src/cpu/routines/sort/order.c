@@ -8,7 +8,7 @@ enum { LEAST_ROOM = 64, LONGEST_NETWORK = 1 << 15, INDEX_BITS = 16 };
 /* The networks' items are normal f64s, with a key's number above an index. */
 static const uint64_t exponent = (uint64_t)1 << 62, index_mask = (1 << INDEX_BITS) - 1;
 
-INLINE void load_keys(int bytes, plait_items items, plait_key_order order, plait_row keys,
+INLINE void load_keys(int bytes, plait_sort_items items, plait_key_order order, plait_row keys,
                       int shift) {
   for (int64_t i = 0; i < items.count; i++) {
     uint32_t position = (uint32_t)items.items[i];
@@ -16,11 +16,11 @@ INLINE void load_keys(int bytes, plait_items items, plait_key_order order, plait
   }
 }
 
-static void trade_places(plait_items *items) {
-  *items = (plait_items){items->spare, items->items, items->count};
+static void trade_places(plait_sort_items *items) {
+  *items = (plait_sort_items){items->spare, items->items, items->count};
 }
 
-static void sort_by_insertion(plait_items *items) {
+static void sort_by_insertion(plait_sort_items *items) {
   uint64_t *sorted = items->spare;
   for (int64_t i = 0; i < items->count; i++) {
     sorted[i] = plait_insert_sorted(sorted, i, items->items[i] >> 32 << 32 | (uint64_t)i);
@@ -74,7 +74,7 @@ static void pad_and_sort(network n, uint64_t *numbers, int64_t count) {
   n.kernels->sort_numbers(numbers, n.vectors);
 }
 
-static void sort_by_network(plait_items items, network n) {
+static void sort_by_network(plait_sort_items items, network n) {
   uint64_t *numbers = items.spare;
   for (int64_t i = 0; i < items.count; i++) {
     numbers[i] = exponent | items.items[i] >> 32 << INDEX_BITS | (uint64_t)i;
@@ -101,7 +101,7 @@ static bool load_quads(plait_key_order order, plait_row keys, int64_t count, qua
   return !order.canonical || !any_of(unusual);
 }
 
-bool plait_keys_sort(plait_items items, const plait_key_order *order, plait_row keys,
+bool plait_keys_sort(plait_sort_items items, const plait_key_order *order, plait_row keys,
                      int64_t length, char *to) {
   network n = choose_network(order, PLAIT_F32, length);
   quad *quads = (quad *)items.items;
@@ -122,7 +122,7 @@ bool plait_keys_sort(plait_items items, const plait_key_order *order, plait_row 
 }
 
 /* While positions are in order they can break the ties themselves, which saves looking them up. */
-static bool start_by_network(plait_items items, const plait_key_order *order, plait_row keys) {
+static bool start_by_network(plait_sort_items items, const plait_key_order *order, plait_row keys) {
   network n = choose_network(order, PLAIT_F64, items.count);
   quad *quads = (quad *)items.items, *numbers = (quad *)items.spare, positions = {0, 1, 2, 3};
   if (order->bits != 32 || !n.vectors || !load_quads(*order, keys, items.count, quads))
@@ -139,7 +139,7 @@ static bool start_by_network(plait_items items, const plait_key_order *order, pl
   return true;
 }
 
-INLINE void sort_by_digits(plait_items *items, int width) {
+INLINE void sort_by_digits(plait_sort_items *items, int width) {
   uint32_t counts[3 << WIDE_DIGIT], radix = 1U << width;
   int digits = (int)plait_ceil_div(32, width);
   memset(counts, 0, sizeof *counts * radix * (size_t)digits);
@@ -151,7 +151,7 @@ INLINE void sort_by_digits(plait_items *items, int width) {
   for (int d = 0; d < digits; d++) {
     uint32_t *next = counts + d * radix;
     int shift = 32 + d * width;
-    plait_items at = *items;
+    plait_sort_items at = *items;
     if (next[(at.items[0] >> shift) % radix] == at.count) continue; /* all have the same digit */
     for (uint32_t digit = 0, start = 0; digit < radix; digit++) {
       start += next[digit];
@@ -163,7 +163,7 @@ INLINE void sort_by_digits(plait_items *items, int width) {
   }
 }
 
-void plait_items_sort(plait_items *items, const plait_key_order *order, plait_row keys) {
+void plait_items_sort(plait_sort_items *items, const plait_key_order *order, plait_row keys) {
   network n = choose_network(order, PLAIT_F64, items->count);
   for (int shift = 0; shift < order->bits; shift += 32) {
     WITH_CONSTANT_SIZE(order->bytes, load_keys, *items, *order, keys, shift);
@@ -179,7 +179,7 @@ void plait_items_sort(plait_items *items, const plait_key_order *order, plait_ro
   }
 }
 
-void plait_items_start_sorted(plait_items *items, const plait_key_order *order, plait_row keys,
+void plait_items_start_sorted(plait_sort_items *items, const plait_key_order *order, plait_row keys,
                               int64_t count) {
   items->count = count;
   if (start_by_network(*items, order, keys)) return;
@@ -187,13 +187,13 @@ void plait_items_start_sorted(plait_items *items, const plait_key_order *order, 
   plait_items_sort(items, order, keys);
 }
 
-INLINE void gather(int bytes, plait_items items, plait_row from, char *to, int64_t stride) {
+INLINE void gather(int bytes, plait_sort_items items, plait_row from, char *to, int64_t stride) {
   for (int64_t i = 0; i < items.count; i++) {
     memcpy(to + i * stride, from.data + (uint32_t)items.items[i] * from.stride, (size_t)bytes);
   }
 }
 
-void plait_items_gather(const plait_items *items, plait_row from, int bytes, char *to,
+void plait_items_gather(const plait_sort_items *items, plait_row from, int bytes, char *to,
                         int64_t stride) {
   if (bytes == 16) {
     gather(16, *items, from, to, stride);

@@ -25,30 +25,30 @@ INLINE uint64_t plait_insert_sorted(uint64_t *sorted, int64_t count, uint64_t va
 typedef struct {
   uint64_t *items, *spare;
   int64_t count;
-} plait_items;
+} plait_sort_items;
 
 int64_t plait_items_room(int64_t count);
 
 /* Sorts a row of `length` keys that nothing else follows, through the items' memory. Returns false,
  * having written nothing, if sorting items is the better or the only way. */
-bool plait_keys_sort(plait_items items, const plait_key_order *order, plait_row keys,
+bool plait_keys_sort(plait_sort_items items, const plait_key_order *order, plait_row keys,
                      int64_t length, char *to);
 
 /* Fills in the positions of a row's first `count` keys, and sorts them. */
-void plait_items_start_sorted(plait_items *items, const plait_key_order *order, plait_row keys,
+void plait_items_start_sorted(plait_sort_items *items, const plait_key_order *order, plait_row keys,
                               int64_t count);
 
 /* Only the low halves of the items count on entry and on return: they are the positions. */
-void plait_items_sort(plait_items *items, const plait_key_order *order, plait_row keys);
+void plait_items_sort(plait_sort_items *items, const plait_key_order *order, plait_row keys);
 
 /* Leaves the first `k` positions of the sorted row, for k from 1 to `length`. There must be room
  * for plait_items_select_room() items. */
-void plait_items_select(plait_items *items, const plait_key_order *order, plait_row keys,
+void plait_items_select(plait_sort_items *items, const plait_key_order *order, plait_row keys,
                         int64_t length, int64_t k);
 int64_t plait_items_select_room(int64_t length, int64_t k);
 
 /* Writes the elements of a row at the items' positions, `stride` bytes apart. */
-void plait_items_gather(const plait_items *items, plait_row from, int bytes, char *to,
+void plait_items_gather(const plait_sort_items *items, plait_row from, int bytes, char *to,
                         int64_t stride);
 
 #endif

@@ -26,7 +26,7 @@ INLINE int64_t skip_worse(const plait_key_order *order, plait_row keys, uint64_t
 
 /* Adds positions from `next` on whose keys go before that of the last item, until the room is full.
  * Returns where it stopped. */
-INLINE int64_t add_better(int bytes, plait_items *items, plait_key_order order, plait_row keys,
+INLINE int64_t add_better(int bytes, plait_sort_items *items, plait_key_order order, plait_row keys,
                           int64_t next, int64_t length, int64_t room) {
   uint64_t limit = number_of(bytes, &order, keys, (uint32_t)items->items[items->count - 1]);
   uint64_t *all = items->items;
@@ -57,7 +57,7 @@ INLINE void select_by_insertion(int bytes, uint64_t *best, plait_key_order order
 }
 
 /* Every sort but the last makes way for at least half the room, so the whole takes linear time. */
-void plait_items_select(plait_items *items, const plait_key_order *order, plait_row keys,
+void plait_items_select(plait_sort_items *items, const plait_key_order *order, plait_row keys,
                         int64_t length, int64_t k) {
   if (k <= PLAIT_MOST_INSERTED && order->bits <= 32) {
     WITH_CONSTANT_SIZE(order->bytes, select_by_insertion, items->items, *order, keys, length, k);

@@ -5,7 +5,7 @@ enum { SORT_CYCLES = 15, SCAN_CYCLES = 1 }; /* for each element */
 
 typedef struct rows_plan rows_plan;
 typedef void row_function(const rows_plan *plan, void *const *buffers, int64_t row,
-                          plait_items items);
+                          plait_sort_items items);
 
 struct rows_plan {
   plait_routine routine;
@@ -42,7 +42,7 @@ static void rows_task(void *context, int64_t task, int worker) {
       j->workspace + (room_count(plan) == plan->tasks ? task : worker) * 2 * plan->room;
   int64_t end = plait_min(plan->rows, (task + 1) * plan->rows_per_task);
   for (int64_t row = task * plan->rows_per_task; row < end; row++) {
-    plan->do_row(plan, j->buffers, row, (plait_items){room, room + plan->room});
+    plan->do_row(plan, j->buffers, row, (plait_sort_items){room, room + plan->room});
   }
 }
 
@@ -52,7 +52,8 @@ static void run_rows(const void *memory, void *const *buffers, char *workspace) 
   plait_run_tasks(plan->tasks > 1, plan->tasks, rows_task, &j);
 }
 
-static void sort_row(const rows_plan *plan, void *const *buffers, int64_t row, plait_items items) {
+static void sort_row(const rows_plan *plan, void *const *buffers, int64_t row,
+                     plait_sort_items items) {
   const plait_sort *sort = &plan->routine.sort;
   int64_t start = row / sort->inner * sort->length * sort->inner + row % sort->inner;
   if (sort->operand_count == 1) {
@@ -102,7 +103,8 @@ static plait_routine_needs plan_sort(const plait_routine *routine, plait_isa isa
   return finish_plan(plan, sort->length * sort->key_count * SORT_CYCLES, memory);
 }
 
-static void top_k_row(const rows_plan *plan, void *const *buffers, int64_t row, plait_items items) {
+static void top_k_row(const rows_plan *plan, void *const *buffers, int64_t row,
+                      plait_sort_items items) {
   const plait_top_k *top = &plan->routine.top_k;
   int bytes = plan->orders[0].bytes;
   plait_row keys = {(char *)buffers[0] + row * top->length * bytes, bytes};
