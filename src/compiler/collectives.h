@@ -2,7 +2,7 @@
 #ifndef PLAIT_COMPILER_COLLECTIVES_H
 #define PLAIT_COMPILER_COLLECTIVES_H
 
-#include "compiler/plan.h"
+#include "compiler/plan/plan.h"
 #include "runtime/thunks/collective.h"
 
 /* Whether it is one that can be grouped with others, and overlap other work. */

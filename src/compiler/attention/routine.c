@@ -1,7 +1,7 @@
 /* Describes an attention op to a device, with the data movement before it as strides. */
 #include "compiler/attention/attention.h"
-#include "compiler/routines.h"
-#include "compiler/view.h"
+#include "compiler/routines/routines.h"
+#include "compiler/routines/view.h"
 
 static plait_attention_tensor describe_tensor(plait_shape shape, const char *axes,
                                               plait_view view) {

@@ -1,9 +1,0 @@
-#ifndef PLAIT_COMPILER_PRINT_PLAN_H
-#define PLAIT_COMPILER_PRINT_PLAN_H
-
-#include "compiler/plan.h"
-
-/* Lists the launches, steps and stages of a finished plan, and where each value is kept. */
-void plait_plan_print(const plait_planner *p, plait_text *text);
-
-#endif
