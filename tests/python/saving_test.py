@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import runpy
 import struct
 import subprocess
@@ -59,6 +60,17 @@ def test_the_file_is_as_the_manual_says(tmp_path):
 
     old = sections_of((ROOT / "tests/saved/version_1.plait").read_bytes())
     assert old[b"OPTS"][1].startswith(b"\x0edevices\x02\x02\x1areplica_count\x02")
+
+
+def test_each_saved_option_is_in_the_manual_and_in_a_kept_file():
+    names = re.findall(r'{"(\w+)", &', (ROOT / "src/api/saved_options.c").read_text())
+    manual = (ROOT / "docs/format.md").read_text()
+    files = [sections_of(path.read_bytes()) for path in (ROOT / "tests/saved").glob("*.plait")]
+    kept = b"".join(file[kind][1] for file in files for kind in {b"OPTS", b"EXEC"} & file.keys())
+    assert len(names) >= 23
+    for name in names:
+        assert f"`{name}`" in manual
+        assert bytes([2 * len(name)]) + name.encode() in kept
 
 
 def spread(x):

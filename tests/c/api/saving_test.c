@@ -330,6 +330,35 @@ static void a_file_of_version_1_opens(void **state) {
   assert_works(executable, "no thunks for");
 }
 
+static void a_portable_file_of_version_1_keeps_each_override(void **state) {
+  (void)state;
+  plait_executable *executable;
+  assert_ok(plait_executable_open(client, TESTS_DIR "/saved/version_1_portable.plait", NULL,
+                                  &executable));
+  plait_executable_info info = describe(executable);
+  assert_true(info.options->is_portable && info.local_device_count == 2);
+  assert_int_equal(info.options->matrix_precision, PLAIT_PRECISION_BF16);
+  assert_int_equal(info.options->override_count, 9); /* every name, and every precision */
+
+  plait_settings settings;
+  assert_ok(plait_settings_read(info.options, &settings));
+  assert_int_equal(settings.matrix_precision, PLAIT_PRECISION_FULL);
+  assert_true(settings.small_work == 1000 && settings.inline_milliseconds == 0.25);
+  plait_executable_destroy(executable);
+}
+
+/* Bytecode from JAX, with open shardings and a custom partitioner's answer. */
+static void a_sharded_file_of_version_1_runs(void **state) {
+  (void)state;
+  plait_executable *executable;
+  assert_ok(
+      plait_executable_open(client, TESTS_DIR "/saved/version_1_sharded.plait", NULL, &executable));
+  plait_executable_info info = describe(executable);
+  assert_true(info.parameters[1].dims[1] == 2 && info.results[0].dims[1] == 2);
+  assert_memory_equal(run(executable).data, ((float[]){3, 12, 27, 48}), 4 * sizeof(float));
+  plait_executable_destroy(executable);
+}
+
 static void an_origin_moves_it_and_a_portable_one_stays_portable(void **state) {
   (void)state;
   plait_executable *moved =
@@ -541,6 +570,8 @@ int main(void) {
       cmocka_unit_test(weights_are_in_the_file_once),
       cmocka_unit_test(every_option_comes_back),
       cmocka_unit_test(a_file_of_version_1_opens),
+      cmocka_unit_test(a_portable_file_of_version_1_keeps_each_override),
+      cmocka_unit_test(a_sharded_file_of_version_1_runs),
       cmocka_unit_test(an_origin_moves_it_and_a_portable_one_stays_portable),
       cmocka_unit_test(thunks_that_do_not_suit_are_compiled_again),
       cmocka_unit_test(what_a_later_version_adds_is_skipped_or_refused),
