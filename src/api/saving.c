@@ -177,10 +177,23 @@ typedef struct {
   plait_program *program;
 } loading;
 
+/* The compiler makes sure of this, and those who report the options rely on it. */
+static bool layouts_fit(const plait_compile_options *options, const plait_program *program) {
+  if (options->parameter_layout_count > (size_t)program->parameters.count) return false;
+  for (size_t i = 0; i < options->parameter_layout_count; i++) {
+    plait_layout layout = options->parameter_layouts[i];
+    if (layout.minor_to_major && layout.rank != (size_t)program->parameters.items[i].rank)
+      return false;
+  }
+  return true;
+}
+
 static plait_status decode_thunks(plait_arena *arena, void *context) {
   loading *job = context;
-  job->program = plait_program_decode(arena, job->thunks, job->saved->recipe.source, job->device);
-  return NULL;
+  const plait_recipe *recipe = &job->saved->recipe;
+  job->program = plait_program_decode(arena, job->thunks, recipe->source, job->device);
+  if (layouts_fit(&recipe->options, job->program)) return NULL;
+  return plait_errorf(PLAIT_DATA_LOSS, "the parameters do not fit the options' layouts");
 }
 
 /* Returns why the thunks cannot be used, or NULL once they are the job's program. */

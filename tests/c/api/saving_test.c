@@ -419,6 +419,21 @@ static void thunks_that_do_not_suit_are_compiled_again(void **state) {
   assert_works(deserialize(pack(sections), NULL), "no thunks for");
 }
 
+static void thunks_must_fit_the_layouts_in_the_options(void **state) {
+  (void)state;
+  plait_compile_options options = {sizeof options, .parameter_layouts = layouts,
+                                   .parameter_layout_count = 1};
+  plait_executable *original = compile(source_in("saved/version_1.mlir"), &options);
+  plait_executable *of_a_vector =
+      compile(with_weights("%y = stablehlo.add %x, %w : " WEIGHTS), NULL);
+  plait_sections sections = sections_of(serialize(original, NULL));
+  plait_sections others = sections_of(serialize(of_a_vector, NULL));
+  sections.items[sections.count - 1].data = others.items[others.count - 1].data;
+  assert_works(deserialize(pack(sections), NULL), "do not fit the options' layouts");
+  plait_executable_destroy(original);
+  plait_executable_destroy(of_a_vector);
+}
+
 static void what_a_later_version_adds_is_skipped_or_refused(void **state) {
   (void)state;
   plait_bytes word = {(const uint8_t *)"word", 4};
@@ -574,6 +589,7 @@ int main(void) {
       cmocka_unit_test(a_sharded_file_of_version_1_runs),
       cmocka_unit_test(an_origin_moves_it_and_a_portable_one_stays_portable),
       cmocka_unit_test(thunks_that_do_not_suit_are_compiled_again),
+      cmocka_unit_test(thunks_must_fit_the_layouts_in_the_options),
       cmocka_unit_test(what_a_later_version_adds_is_skipped_or_refused),
       cmocka_unit_test(every_cut_and_every_flipped_bit_is_refused),
       cmocka_unit_test(a_kernel_that_would_break_the_scheduler_is_refused),
