@@ -16,6 +16,17 @@ static plait_status check_channels(const plait_channel *channels, size_t count) 
   return NULL;
 }
 
+static plait_status check_kept(const plait_program *program, const plait_execute_options *options) {
+  for (size_t i = 0; i < options->kept_argument_count; i++) {
+    int64_t position = options->kept_arguments[i];
+    if (position >= 0 && position < program->parameters.count) continue;
+    return plait_errorf(PLAIT_INVALID_ARGUMENT,
+                        "there is no argument %" PRId64 " to keep, among %d", position,
+                        program->parameters.count);
+  }
+  return NULL;
+}
+
 static plait_status check_options(const plait_executable *executable,
                                   const plait_execute_options *options) {
   if ((options->kept_argument_count && !options->kept_arguments) ||
@@ -30,6 +41,7 @@ static plait_status check_options(const plait_executable *executable,
     return plait_errorf(PLAIT_INVALID_ARGUMENT,
                         "the arguments are tupled, but it was not compiled for tupled parameters");
   }
+  PLAIT_TRY(check_kept(executable->program, options));
   PLAIT_TRY(check_channels(options->sends, options->send_count));
   PLAIT_TRY(check_channels(options->receives, options->receive_count));
   return plait_slices_check(executable->recipe.options.slices, options->slices);

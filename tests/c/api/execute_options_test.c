@@ -317,6 +317,8 @@ static void a_kept_argument_is_not_donated(void **state) {
   plait_buffer *x = vector();
   const void *memory = x->allocation->address;
   assert_floats(executed(executable, x, EXECUTE_OPTIONS((int64_t[]){0}, 1)), 2, 4, 6, 8);
+  assert_error(execute_failure(executable, x, EXECUTE_OPTIONS((int64_t[]){1}, 1)),
+               PLAIT_INVALID_ARGUMENT, "no argument 1 to keep");
   assert_floats(x, 1, 2, 3, 4);
   assert_ptr_equal(executed(executable, x, NULL)->allocation->address, memory);
   assert_true(is_donated(x));
