@@ -112,8 +112,8 @@ void plait_serialized_free(void *data) {
 plait_status plait_executable_save(const plait_executable *executable, const char *path,
                                    const plait_save_options *options) {
   PLAIT_NEED(path);
-  void *data;
-  size_t size;
+  void *data = NULL;
+  size_t size = 0;
   PLAIT_TRY(plait_executable_serialize(executable, options, &data, &size));
   plait_status status = plait_file_write(path, (plait_bytes){data, size});
   plait_free(data);
