@@ -7,6 +7,10 @@
 /* Tuples that share members could otherwise flatten to exponentially many tensors. */
 enum { MAX_LEAVES = 1 << 16 };
 
+bool plait_mlir_is_printed(const plait_mlir_name *name) {
+  return !strchr(name->written, '.');
+}
+
 bool plait_mlir_is(const plait_mlir_op *op, const char *name) {
   return !strcmp(op->name->name, name);
 }

@@ -85,6 +85,9 @@ bool plait_is_bytecode(plait_bytes program);
 plait_module *plait_translate(plait_arenas arenas, const plait_mlir_block *top, const char *entry,
                               plait_device_counts counts);
 
+/* Whether an op is written as ir/print.h does, without a dialect. */
+bool plait_mlir_is_printed(const plait_mlir_name *name);
+
 bool plait_mlir_is(const plait_mlir_op *op, const char *name);
 
 /* NULL when the op has no such attribute. */

@@ -48,8 +48,14 @@ plait_annotation plait_annotation_read(plait_ints list) {
 static plait_status check_order(plait_ints order, int partition_count) {
   PLAIT_REQUIRE(!order.count || order.count == partition_count, "the mesh lists %d devices, not %d",
                 order.count, partition_count);
+  if (!order.count) return NULL;
+
+  uint8_t listed[PLAIT_MAX_DEVICES / 8] = {0}; /* a bit for each */
+  PLAIT_EACH (device, order) {
+    if (device >= 0 && device < order.count) listed[device / 8] |= (uint8_t)(1 << device % 8);
+  }
   for (int i = 0; i < order.count; i++) {
-    PLAIT_REQUIRE(plait_ints_contain(order, i), "the mesh does not list device %d", i);
+    PLAIT_REQUIRE(listed[i / 8] >> i % 8 & 1, "the mesh does not list device %d", i);
   }
   return NULL;
 }

@@ -70,6 +70,7 @@ static const row rows[] = {
            "lhs_component_count", "lhs_contracting_dimensions", "lhs_precision_type",
            "num_primitive_operations", "precision_config", "rhs_batching_dimensions",
            "rhs_component_count", "rhs_contracting_dimensions", "rhs_precision_type")},
+    {"vhlo.dot_v1", NAMES("precision_config")},
     {"vhlo.dynamic_slice_v1", NAMES("slice_sizes")},
     {"vhlo.einsum_v1", NAMES("einsum_config")},
     {"vhlo.fft_v1", NAMES("fft_length", "fft_type")},

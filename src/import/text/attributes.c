@@ -159,7 +159,7 @@ static plait_attr parse_named_attr(plait_scanner *s) {
     return plait_attr_int(PLAIT_BOOL, true);
   if (plait_accept_keyword(s, "false")) return plait_attr_int(PLAIT_BOOL, false);
   if (plait_accept_keyword(s, "dense_resource"))
-    plait_scan_fail(s, "the constant's data is not in the text");
+    plait_scan_fail(s, "dense_resource constants are not supported");
 
   plait_bytes word = plait_scan_word(s);
   if (!word.size) plait_scan_fail(s, "expected an attribute");

@@ -310,7 +310,7 @@ static void parse_head(plait_scanner *s, plait_mlir_op *op) {
     plait_add_attr(s, op, plait_mlir_is(op, "call") ? "callee" : "call_target_name",
                    parse_symbol(s));
   if (plait_peek(s) == '<') plait_skip_brackets(s);
-  if (!(has_symbol || strchr(op->name->written, '.')) || !plait_accept(s, "(")) return;
+  if ((plait_mlir_is_printed(op->name) && !has_symbol) || !plait_accept(s, "(")) return;
   for (int i = 0; plait_more(s, i, ")"); i++) parse_item(s, op);
 }
 
@@ -338,7 +338,7 @@ static plait_mlir_types parse_value(plait_scanner *s, plait_mlir_op *op, int64_t
 }
 
 plait_mlir_types plait_parse_pretty(plait_scanner *s, plait_mlir_op *op, int64_t named_count) {
-  bool has_parentheses = plait_peek(s) == '(' && strchr(op->name->written, '.');
+  bool has_parentheses = plait_peek(s) == '(' && !plait_mlir_is_printed(op->name);
   if (plait_mlir_is(op, "module")) return parse_module(s, op);
   if (plait_mlir_is(op, "func")) return parse_function(s, op);
   if (plait_mlir_is(op, "return") || plait_mlir_is(op, "sdy.return")) return parse_return(s, op);
@@ -352,7 +352,7 @@ plait_mlir_types plait_parse_pretty(plait_scanner *s, plait_mlir_op *op, int64_t
     plait_accept(s, ",");
     if (plait_accept_keyword(s, "dense")) return parse_value(s, op, named_count);
     if (plait_accept_keyword(s, "dense_resource"))
-      plait_scan_fail(s, "the constant's data is not in the text");
+      plait_scan_fail(s, "dense_resource constants are not supported");
     parse_item(s, op);
   }
   return parse_op_types(s, op, named_count);

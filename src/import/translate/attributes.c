@@ -92,7 +92,8 @@ static int64_t choice_named(const plait_translation *t, plait_attr_key key, cons
   plait_translation_fail(t, PLAIT_INVALID_ARGUMENT, "%s cannot be %.40s", info->name, name);
 }
 
-static int64_t default_int(const plait_translation *t, plait_attr_key key) {
+static int64_t default_int(const plait_translation *t, const plait_op *op, plait_attr_key key) {
+  if (op->code == PLAIT_OP_SORT && key == PLAIT_ATTR_DIMENSION) return -1; /* the last */
   switch (key) {
     case PLAIT_ATTR_API_VERSION:
     case PLAIT_ATTR_BATCH_GROUP_COUNT:
@@ -108,8 +109,6 @@ static int64_t default_int(const plait_translation *t, plait_attr_key key) {
     case PLAIT_ATTR_LOWER:
     case PLAIT_ATTR_UNIQUE_INDICES:
       return 0;
-    case PLAIT_ATTR_DIMENSION:
-      return -1; /* the last, for sort; the verifier refuses it elsewhere */
     default:
       return plait_translation_as_int(t, plait_attrs[key].name, NULL);
   }
@@ -151,13 +150,16 @@ static plait_attr normal_form(const plait_translation *t, const plait_op *op, pl
   if (info->has_any_kind) return attr ? *attr : (plait_attr){PLAIT_ATTR_IS_DICTIONARY};
 
   if (info->kind == PLAIT_ATTR_IS_INT) {
-    if (!attr) return plait_attr_int(PLAIT_I64, default_int(t, key));
+    if (!attr) return plait_attr_int(PLAIT_I64, default_int(t, op, key));
     if (attr->kind != PLAIT_ATTR_IS_STRING)
       return plait_attr_int(PLAIT_I64, plait_translation_as_int(t, info->name, attr));
     return plait_attr_int(PLAIT_I64, choice_named(t, key, (const char *)attr->string.data));
   }
   if (info->kind == PLAIT_ATTR_IS_INTS) {
-    plait_ints ints = attr ? plait_translation_as_ints(t, info->name, attr) : (plait_ints){0};
+    /* No shape would show that these are missing. */
+    bool is_required = op->code == PLAIT_OP_REVERSE;
+    plait_ints ints =
+        attr || is_required ? plait_translation_as_ints(t, info->name, attr) : (plait_ints){0};
     if (!ints.count) ints = default_ints(t, op, key);
     return plait_attr_ints(ints.items, ints.count);
   }

@@ -118,9 +118,11 @@ static plait_op *start(plait_translation *t, plait_opcode code, int at) {
   return plait_build_start(t->b, code, PLAIT_VALUES(operand));
 }
 
-/* A reduction may widen its operand. */
+/* A reduction may widen its operand. Its region is translated anew for each, so regions within
+ * regions would take exponential time. */
 static plait_op *start_reduction(plait_translation *t, plait_opcode code, int at) {
   PLAIT_DEMAND(t, t->source->regions.count == 1, "needs one region");
+  PLAIT_DEMAND(t, !t->around.is_in_reducer, "cannot stand in the region of another collective");
   plait_op *op = start(t, code, at);
   plait_shape scalar = {.element = t->shapes.items[at].element};
   op->operands.items[0] = plait_build_convert(t->b, plait_operand(op, 0), scalar.element);
@@ -130,6 +132,7 @@ static plait_op *start_reduction(plait_translation *t, plait_opcode code, int at
   plait_build_parameter(&body, scalar);
   plait_translation inside = *t;
   inside.b = &body;
+  inside.around.is_in_reducer = true;
   plait_build_return(&body, plait_translation_inline(&inside, t->source->regions.items[0],
                                                      body.block->parameters));
   return op;

@@ -281,7 +281,10 @@ static plait_value *uniform_doubles(plait_builder *b, plait_shape shape) {
 static plait_value *rng(plait_translation *t) {
   plait_builder *b = t->b;
   plait_shape shape = t->shapes.items[0];
-  bool is_uniform = !strcmp(plait_translation_string(t, "rng_distribution"), "UNIFORM");
+  const char *distribution = plait_translation_string(t, "rng_distribution");
+  bool is_uniform = !strcmp(distribution, "UNIFORM");
+  PLAIT_DEMAND(t, is_uniform || !strcmp(distribution, "NORMAL"), "rng_distribution cannot be %.40s",
+               distribution);
   bool is_float = plait_element_is_float(shape.element);
   PLAIT_DEMAND(t, is_float || (is_uniform && !plait_element_is_complex(shape.element)),
                "cannot draw this type from this distribution");

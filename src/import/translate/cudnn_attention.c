@@ -98,9 +98,12 @@ static plait_value *take_operand(cudnn_call *c, int rank) {
 /* Takes the next operand, whose heads are at `axis`, and splits them into heads and group. */
 static plait_value *take_by_heads(cudnn_call *c, int rank, int axis, int64_t group) {
   plait_value *x = take_operand(c, rank);
-  int64_t dims[5];
+  int64_t heads = x->shape.dims[axis], dims[5];
+  PLAIT_DEMAND(c->t, heads == 1 || heads == c->heads * group,
+               "operand %d must have %" PRId64 " heads, or one", c->next_operand - 1,
+               c->heads * group);
   for (int d = 0; d < rank; d++) dims[d + (d > axis)] = x->shape.dims[d];
-  dims[axis + 1] = dims[axis] == 1 ? 1 : group;
+  dims[axis + 1] = heads == 1 ? 1 : group;
   dims[axis] /= dims[axis + 1];
   return plait_build_reshape(c->b, x, (plait_ints){dims, rank + 1});
 }

@@ -15,11 +15,11 @@ static int count_in(const plait_translation *module, const char *name, int other
   return count > 1 ? (int)count : otherwise;
 }
 
-void plait_count_devices(const plait_translation *t) {
+void plait_count_devices(const plait_translation *t, const plait_mlir_block *body) {
   plait_module *module = t->b->module;
   module->replica_count = count_in(t, "mhlo.num_replicas", module->replica_count);
   module->partition_count = count_in(t, "mhlo.num_partitions", module->partition_count);
-  PLAIT_EACH (op, t->source->regions.items[0]->ops) {
+  PLAIT_EACH (op, body->ops) {
     const plait_attr *mesh = plait_mlir_find(op, "mesh");
     int size = plait_mesh_size(t, mesh);
     if (!module->mesh_axes.count) module->mesh_axes = plait_mesh_axes(t, mesh);
@@ -148,7 +148,6 @@ static edge read_edge(const plait_translation *t, const char *name, int position
   }
   PLAIT_EACH (digit, own) {
     if (plait_digits_contain(&e.manual.digits, digit)) continue;
-    PLAIT_DEMAND(t, plait_digits_allow(&e.manual.digits, digit), "a manual axis is named twice");
     plait_sharding_add(&e.manual, PLAIT_COPIED, digit);
   }
   return e;
@@ -157,6 +156,19 @@ static edge read_edge(const plait_translation *t, const char *name, int position
 static plait_values named_computation(plait_translation *t) {
   PLAIT_DEMAND(t, t->source->regions.count == 1, "needs one region");
   return plait_translation_inline(t, t->source->regions.items[0], t->operands);
+}
+
+/* Inside the region, the program itself deals with these axes. */
+static void add_manual_axes(const plait_translation *t, plait_digits *manual) {
+  plait_attr_items shardings = plait_items_of(plait_mlir_find(t->source, "in_shardings"));
+  if (!shardings.count) shardings = plait_items_of(plait_mlir_find(t->source, "out_shardings"));
+  if (!shardings.count) return;
+  plait_digits own = plait_read_axes(t, shardings.items, plait_mlir_find(t->source, "manual_axes"));
+  PLAIT_EACH (digit, own) {
+    if (!plait_digits_allow(manual, digit)) continue;
+    PLAIT_DEMAND(t, manual->count < PLAIT_MAX_DIGITS, "there are too many manual axes");
+    manual->items[manual->count++] = digit;
+  }
 }
 
 static plait_values manual_computation(plait_translation *t) {
@@ -171,7 +183,9 @@ static plait_values manual_computation(plait_translation *t) {
         e.rest.sharding.digits.count ? constrain(t, inside, &e.rest) : inside;
   }
 
-  plait_values results = named_computation(t);
+  plait_translation within = *t;
+  add_manual_axes(t, &within.around.manual);
+  plait_values results = named_computation(&within);
   PLAIT_DEMAND(t, results.count == t->shapes.count, "its region returns %d values", results.count);
   PLAIT_EACH (shape, t->shapes) {
     edge e = read_edge(t, "out_shardings", shape_at, shape);
@@ -185,16 +199,20 @@ static plait_values manual_computation(plait_translation *t) {
 
 /* Attributes that any op may have. */
 
-plait_values plait_apply_shardings(plait_translation *t, plait_values results) {
-  if (!is_partitioned(t)) return results;
+/* The custom call or the transfer that the source op has become, or NULL. Some custom calls become
+ * nothing, and the op before them is then another's. */
+static plait_op *find_call_out(const plait_translation *t, int first_built) {
   plait_op_list ops = t->b->block->ops;
-  plait_op *op = ops.count && t->source->name->code == (int)ops.items[ops.count - 1]->code
-                     ? ops.items[ops.count - 1]
-                     : NULL;
-  bool leaves_program =
-      op && (op->code == PLAIT_OP_CUSTOM_CALL || plait_op_has_trait(op, PLAIT_EFFECTS));
-  if (leaves_program && op->code == PLAIT_OP_CUSTOM_CALL) plait_read_sharding_rule(t, op);
-  if (leaves_program && plait_mlir_find(t->source, "device"))
+  plait_op *op = ops.count > first_built ? ops.items[ops.count - 1] : NULL;
+  if (!op || (int)op->code != t->source->name->code) return NULL;
+  return op->code == PLAIT_OP_CUSTOM_CALL || plait_op_has_trait(op, PLAIT_EFFECTS) ? op : NULL;
+}
+
+plait_values plait_apply_shardings(plait_translation *t, int first_built, plait_values results) {
+  if (!is_partitioned(t)) return results;
+  plait_op *op = find_call_out(t, first_built);
+  if (op && op->code == PLAIT_OP_CUSTOM_CALL) plait_read_sharding_rule(t, op);
+  if (op && plait_mlir_is_printed(t->source->name) && plait_mlir_find(t->source, "device"))
     plait_op_set_int(t->b->module, op, PLAIT_ATTR_DEVICE, plait_translation_int(t, "device"));
 
   plait_attr_items shardings = plait_items_of(plait_mlir_find(t->source, "sdy.sharding"));
@@ -203,7 +221,7 @@ plait_values plait_apply_shardings(plait_translation *t, plait_values results) {
     return results;
   }
   int64_t device = plait_read_only_device(t, &shardings.items[0]);
-  if (leaves_program && device >= 0) plait_op_set_int(t->b->module, op, PLAIT_ATTR_DEVICE, device);
+  if (op && device >= 0) plait_op_set_int(t->b->module, op, PLAIT_ATTR_DEVICE, device);
   if (device >= 0 || shardings.count != results.count) return results;
 
   plait_values constrained = {0};

@@ -51,7 +51,7 @@ static const plait_format *read_formats(const plait_translation *t, const char *
     if (is_open) is_open[value_at] = !strcmp(layout, "auto");
     format->layout = layout_written(t, layout, value->shape.rank);
     plait_status failure = plait_format_check(value->shape.rank, format);
-    if (failure) plait_arena_unwind(t->arenas.scratch, failure);
+    if (failure) plait_translation_blame(t, failure);
   }
   return formats;
 }

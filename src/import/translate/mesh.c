@@ -113,7 +113,7 @@ plait_annotation plait_read_sharding(const plait_translation *t, const plait_att
   if (!sharding) return (plait_annotation){.open_dims = UINT64_MAX};
   const plait_attr *mesh = mesh_of(t, sharding);
   const plait_attr *reduction = plait_attr_item(sharding, "reduction");
-  if (reduction && reduction->integer) {
+  if (reduction && plait_translation_as_int(t, "reduction", reduction)) {
     plait_translation_fail(t, PLAIT_UNIMPLEMENTED, "only sums may be left unreduced");
   }
 
@@ -132,6 +132,11 @@ plait_annotation plait_read_sharding(const plait_translation *t, const plait_att
     annotation.priorities[dimension_at] =
         (uint8_t)plait_min(plait_translation_as_int(t, "priority", priority), UINT8_MAX);
   }
+  PLAIT_EACH (digit, annotation.sharding.digits) {
+    PLAIT_DEMAND(
+        t, annotation.sharding.dims[digit_at] < 0 || plait_digits_allow(&t->around.manual, digit),
+        "the sharding uses an axis that a manual computation around it has taken");
+  }
   return plait_read_annotation(t, plait_annotation_write(t->arenas.lasting, &annotation), shape);
 }
 
@@ -139,9 +144,15 @@ plait_digits plait_read_axes(const plait_translation *t, const plait_attr *shard
                              const plait_attr *names) {
   plait_digits digits = {0};
   plait_attr_items list = plait_items_of(names);
-  PLAIT_EACH (name, list)
-    add_axis(t, mesh_of(t, sharding), plait_translation_as_string(t, "an axis", &name), NULL,
-             &digits);
+  PLAIT_EACH (name, list) {
+    const char *axis = plait_translation_as_string(t, "an axis", &name);
+    plait_digits earlier = digits;
+    add_axis(t, mesh_of(t, sharding), axis, NULL, &digits);
+    PLAIT_DEMAND(
+        t,
+        digits.count == earlier.count || plait_digits_allow(&earlier, digits.items[earlier.count]),
+        "the axis \"%s\" is named twice", axis);
+  }
   return digits;
 }
 

@@ -20,7 +20,7 @@ plait_annotation plait_read_annotation(const plait_translation *t, plait_ints li
 plait_annotation plait_read_sharding(const plait_translation *t, const plait_attr *sharding,
                                      plait_shape shape);
 
-/* The digits of the axes with these names, in the sharding's mesh. */
+/* The digits of the axes with these names, in the sharding's mesh. None may be named twice. */
 plait_digits plait_read_axes(const plait_translation *t, const plait_attr *sharding,
                              const plait_attr *names);
 

@@ -48,9 +48,9 @@ static int find_code(const char *name) {
   return code;
 }
 
-/* ir/print.h writes no dialect, and has device numbers where StableHLO has its ways of grouping. */
+/* ir/print.h has device numbers where StableHLO has its ways of grouping. */
 static bool is_printed_collective(const plait_mlir_name *name) {
-  return !strchr(name->written, '.') && name->code != PLAIT_OP_COUNT &&
+  return plait_mlir_is_printed(name) && name->code != PLAIT_OP_COUNT &&
          (plait_ops[name->code].traits & (PLAIT_COLLECTIVE | PLAIT_EFFECTS));
 }
 
@@ -147,6 +147,7 @@ static plait_values build_meaning(plait_translation *t, const plait_meaning *mea
 static void translate_op(plait_translation *t) {
   plait_mlir_name *name = t->source->name;
   resolve(t->arenas.scratch, name);
+  int first_built = t->b->block->ops.count;
   t->operands = flatten_operands(t);
   t->shapes = flatten_types(t, t->source->results);
   if (name->broadcasts) plait_translation_broadcast_operands(t);
@@ -156,7 +157,7 @@ static void translate_op(plait_translation *t) {
   plait_values results = name->meaning
                              ? build_meaning(t, name->meaning)
                              : plait_translation_finish(t, plait_translation_start(t, name->code));
-  bind_values(t, t->source->results, plait_apply_shardings(t, results));
+  bind_values(t, t->source->results, plait_apply_shardings(t, first_built, results));
 }
 
 plait_values plait_translation_inline(plait_translation *t, const plait_mlir_block *region,
@@ -165,6 +166,7 @@ plait_values plait_translation_inline(plait_translation *t, const plait_mlir_blo
   PLAIT_EACH (source, region->ops) {
     plait_builder b = {t->b->module, t->b->block};
     plait_translation inner = start_translation(t->translator, &b, source);
+    inner.around = t->around;
     bool is_last = source_at == region->ops.count - 1;
     if (is_last && (plait_mlir_is(source, "return") || plait_mlir_is(source, "sdy.return"))) {
       return flatten_operands(&inner);
@@ -303,17 +305,21 @@ static const char *list_functions(translator *owner, const plait_mlir_block *top
     entry = name;
     public_count++;
   }
-  return public_count == 1 && !find_source(owner, "main") ? entry : "main";
+  return public_count == 1 ? entry : "main";
 }
 
+/* Text may leave out the module around its functions and meshes. */
 static const plait_mlir_block *open_module(translator *owner, const plait_mlir_block *top) {
-  if (top->ops.count != 1 || !plait_mlir_is(top->ops.items[0], "module")) return top;
+  plait_mlir_op implied = {&(plait_mlir_name){"module", "module"}};
+  bool is_written = top->ops.count == 1 && plait_mlir_is(top->ops.items[0], "module");
   plait_builder b = {owner->module};
-  plait_translation t = start_translation(owner, &b, top->ops.items[0]);
-  PLAIT_DEMAND(&t, t.source->regions.count == 1, "needs one region");
-  plait_count_devices(&t);
+  plait_translation t = start_translation(owner, &b, is_written ? top->ops.items[0] : &implied);
+  PLAIT_DEMAND(&t, !is_written || t.source->regions.count == 1, "needs one region");
+
+  const plait_mlir_block *body = is_written ? t.source->regions.items[0] : top;
+  plait_count_devices(&t, body);
   owner->module->name = symbol_of(t.source, "sym_name");
-  return t.source->regions.items[0];
+  return body;
 }
 
 plait_module *plait_translate(plait_arenas arenas, const plait_mlir_block *top, const char *entry,

@@ -10,12 +10,19 @@
 #include "import/mlir.h"
 #include "ir/builder.h"
 
+/* What the regions around an op, in its own function, mean for it. */
+typedef struct {
+  plait_digits manual; /* of the manual computations that it is in */
+  bool is_in_reducer;  /* of a collective */
+} plait_surroundings;
+
 /* One op on its way, with its tuples flattened. */
 typedef struct {
   struct plait_translator *translator;
   plait_arenas arenas;
   const plait_mlir_op *source;
   plait_builder *b;
+  plait_surroundings around;
   plait_values operands;
   plait_shapes shapes; /* of its results */
 } plait_translation;
@@ -96,8 +103,8 @@ void plait_translation_set_attrs(const plait_translation *t, plait_op *op);
 /* The mesh that the module defines under this name. */
 const plait_attr *plait_translation_mesh(const plait_translation *t, const char *name);
 
-/* Takes the module's op, and sets its numbers of replicas and partitions. */
-void plait_count_devices(const plait_translation *t);
+/* Takes the module's op and its body, and sets its numbers of replicas and partitions. */
+void plait_count_devices(const plait_translation *t, const plait_mlir_block *body);
 
 /* Takes the op of the main function, once its body is translated. */
 void plait_read_end_shardings(const plait_translation *t, plait_function *main);
@@ -109,7 +116,7 @@ void plait_read_end_formats(const plait_translation *t, plait_function *main);
 int64_t plait_translate_precision(plait_translation *t);
 
 /* Applies what the attributes of the op just translated say about sharding, and returns its
- * results. */
-plait_values plait_apply_shardings(plait_translation *t, plait_values results);
+ * results. Whatever was built for it starts at `first_built` in the block. */
+plait_values plait_apply_shardings(plait_translation *t, int first_built, plait_values results);
 
 #endif

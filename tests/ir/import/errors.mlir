@@ -71,7 +71,7 @@ func.func @main() {
   %0 = stablehlo.constant dense_resource<__elided__> : tensor<99xf32>
   return
 }
-// fails: the constant's data is not in the text
+// fails: dense_resource constants are not supported
 
 // -----
 func.func @main() {
@@ -132,3 +132,47 @@ func.func @main(%x: tensor<2x2xf32>) {
   return
 }
 // fails: a letter of its own
+
+// -----
+func.func @main(%x: tensor<3xf32>) {
+  %0 = stablehlo.reverse %x, dimz = [0] : tensor<3xf32>
+  return
+}
+// fails: the attribute dimensions is missing
+
+// -----
+func.func @main(%x: tensor<3xf32>) {
+  %0 = stablehlo.concatenate %x, %x : tensor<6xf32>
+  return
+}
+// fails: the attribute dimension is missing
+
+// -----
+func.func @main(%x: tensor<f32>, %shape: tensor<1xi64>) {
+  %0 = stablehlo.rng %x, %x, %shape, distribution = UNIFROM : tensor<3xf32>
+  return
+}
+// fails: rng_distribution cannot be UNIFROM
+
+// -----
+func.func @main(%x: tensor<f32>) {
+  %0:2 = "stablehlo.all_reduce"(%x, %x) ({
+  ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+    %1:2 = "stablehlo.all_reduce"(%a, %b) ({
+    ^bb0(%c: tensor<f32>, %d: tensor<f32>):
+      return %c
+    }) {replica_groups = dense<0> : tensor<1x1xi64>} : (tensor<f32>, tensor<f32>) -> (tensor<f32>, tensor<f32>)
+    return %1#0
+  }) {replica_groups = dense<0> : tensor<1x1xi64>} : (tensor<f32>, tensor<f32>) -> (tensor<f32>, tensor<f32>)
+  return
+}
+// fails: cannot stand in the region of another collective
+
+// -----
+func.func @main(%q: tensor<1x4x8x8xf16>, %k: tensor<1x2x8x8xf16>) {
+  %0:2 = stablehlo.custom_call @__cudnn$fmhaScaleBiasSoftmax(%q, %k, %k, %k) {
+    backend_config = "{\22bmm1_dot_dimension_numbers\22: {\22rhs_batch_dimensions\22: [0, 1]}}"
+  } : tensor<1x4x8x8xf16>, tensor<0xui8>
+  return
+}
+// fails: operand 3 must have 4 heads, or one

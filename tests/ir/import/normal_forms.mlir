@@ -122,3 +122,10 @@ func.func @main(%x: tensor<8xf32>) {
   %y = stablehlo.slice %x [0:2] : (tensor<8xf32>) -> tensor<2xf32>
   return %y
 }
+
+// -----
+// The only public function is the entry, whatever the others are called.
+func.func private @main() { return }
+func.func @entry() { return }
+// becomes
+func.func @entry() { return }
