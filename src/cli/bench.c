@@ -56,7 +56,7 @@ static plait_status bench(plait_session *session) {
   const plait_command_line *line = session->line;
   plait_arrays arguments;
   PLAIT_TRY(plait_session_load(session));
-  PLAIT_TRY(plait_read_arguments(session, !line->inputs.count, &arguments));
+  PLAIT_TRY(plait_read_arguments(session, line->is_random || !line->inputs.count, &arguments));
 
   plait_progress_begin("timing");
   int64_t first, next;

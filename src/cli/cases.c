@@ -24,7 +24,11 @@ static plait_status read_part(plait_arena *arena, void *context) {
 
 static plait_status translate_entry(plait_arena *arena, void *context) {
   job *j = context;
-  plait_module *module = plait_translate((plait_arenas){arena, arena}, j->top, j->entry, j->counts);
+  plait_arenas arenas = {arena, arena};
+  plait_module *module = plait_translate(arenas, j->top, j->entry, j->counts);
+  if (module->partition_count > 1 && j->counts.replicas > 1) {
+    module = plait_translate(arenas, j->top, j->entry, (plait_device_counts){0});
+  }
   PLAIT_TRY(plait_module_verify(module));
   plait_text text = {arena};
   plait_module_print(module, &text);
@@ -56,10 +60,14 @@ static void add_cases(plait_arena *arena, job j, int line, plait_cases *cases) {
   PLAIT_EACH (function, functions->ops) {
     const plait_attr *name = plait_mlir_find(function, "sym_name");
     if (!name || name->kind != PLAIT_ATTR_IS_STRING || !function->regions.count) continue;
-    plait_checks checks = plait_take_checks(arena, function->regions.items[0]);
-    if (!checks.count) continue;
+    plait_mlir_block *body = function->regions.items[0];
+    if (!plait_holds_checks(body)) continue;
+    plait_checks checks = plait_take_checks(arena, body);
     j.entry = (const char *)name->string.data;
-    refusal = message_of(arena, plait_arena_run(arena, translate_entry, &j));
+    refusal =
+        plait_holds_checks(body)
+            ? "a check must stand directly in the function's body, on tensors, and have no result"
+            : message_of(arena, plait_arena_run(arena, translate_entry, &j));
     PLAIT_PUSH(
         arena, *cases,
         (plait_case){j.translated, plait_arena_printf(arena, "@%s", j.entry), checks, refusal});

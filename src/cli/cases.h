@@ -14,7 +14,8 @@ typedef struct {
 
 typedef PLAIT_LIST(plait_case) plait_cases;
 
-/* An ordinary program has none. The count is that of the compile options. */
+/* An ordinary program has none. A case for one device gets `replica_count` replicas, unless that is
+ * 0. */
 plait_cases plait_find_cases(plait_arena *arena, plait_bytes file, int replica_count);
 
 #endif

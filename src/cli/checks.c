@@ -11,12 +11,26 @@ static const char *kind_of(const plait_mlir_op *op) {
   return is_call ? (const char *)target->string.data : op->name->name;
 }
 
-/* A check that has a result, or looks at a tuple, is left to be refused as an unknown op. */
 static bool is_check(const plait_mlir_op *op) {
+  return !strncmp(kind_of(op), "check.", strlen("check."));
+}
+
+bool plait_holds_checks(const plait_mlir_block *block) {
+  PLAIT_EACH (op, block->ops) {
+    if (is_check(op)) return true;
+    PLAIT_EACH (region, op->regions) {
+      if (plait_holds_checks(region)) return true;
+    }
+  }
+  return false;
+}
+
+/* An operand of a type that Plait lacks is left for translation to refuse. */
+static bool can_be_taken(const plait_mlir_op *op) {
   PLAIT_EACH (operand, op->operands) {
     if (operand->type->leaves.count != 1 && !operand->type->what) return false;
   }
-  return !op->results.count && !strncmp(kind_of(op), "check.", strlen("check."));
+  return is_check(op) && !op->results.count;
 }
 
 plait_checks plait_take_checks(plait_arena *arena, plait_mlir_block *body) {
@@ -24,7 +38,7 @@ plait_checks plait_take_checks(plait_arena *arena, plait_mlir_block *body) {
   int kept = 0;
   PLAIT_EACH (op, body->ops) {
     plait_mlir_op *last = body->ops.items[body->ops.count - 1];
-    if (op == last || !is_check(op)) {
+    if (op == last || !can_be_taken(op)) {
       body->ops.items[kept++] = op;
       continue;
     }

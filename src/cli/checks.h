@@ -12,7 +12,11 @@ typedef struct {
 
 typedef PLAIT_LIST(plait_check) plait_checks;
 
-/* Takes those that stand directly in the body. Their operands follow the body's own results. */
+/* At any depth. */
+bool plait_holds_checks(const plait_mlir_block *block);
+
+/* Takes those that stand directly in the body, look at tensors and have no result. Their operands
+ * follow the body's own results. */
 plait_checks plait_take_checks(plait_arena *arena, plait_mlir_block *body);
 
 /* How many results they have added. */

@@ -42,17 +42,19 @@ static const flag flags[] = {
     {"output", "FILE", COMPILE, TEXT, AT(output), "Where to save it (also -o)"},
     {"output", "FOLDER", RUN, TEXT, AT(output),
      "Write result0.npy and so on there, instead of printing (also -o)"},
-    {"random", NULL, RUN, SWITCH, AT(is_random), "Make up the arguments that are not given"},
+    {"random", NULL, WITH_INPUTS, SWITCH, AT(is_random),
+     "Make up the arguments that are not given"},
     {"report", "FILE", RUN, TEXT, AT(report), "Write a profile, as one HTML page"},
     {"trace", "FILE", RUN, TEXT, AT(trace), "Write the timeline, as JSON for Perfetto"},
     {"seconds", "S", BENCH, SECONDS, AT(seconds), "How long to keep running it (default 1)"},
     {"devices", "N", WITH_PROGRAM, COUNT, AT(device_count),
      "Run N replicas of a program for one device"},
-    {"backend", "NAME", WITH_INPUTS, TEXT, AT(backend), "cpu (the default) or cuda"},
+    {"backend", "NAME", WITH_INPUTS, TEXT, AT(backend),
+     "cpu or cuda (default PLAIT_BACKEND, or cpu)"},
     {"target", "NAME", COMPILE | INSPECT, TEXT, AT(target),
      "Compile for another machine, such as avx512, neon or sm_90"},
     {"option", "NAME=VALUE", WITH_PROGRAM, OVERRIDE, 0, "Set a compile option; may be repeated"},
-    {"recompile", NULL, WITH_PROGRAM & ~COMPILE, SWITCH, AT(recompiles),
+    {"recompile", NULL, WITH_PROGRAM, SWITCH, AT(recompiles),
      "Use only the StableHLO of a saved executable"},
     {"json", NULL, INSPECT | BENCH | DOCTOR, SWITCH, AT(is_json), "Print JSON"},
     {NULL},
@@ -103,7 +105,7 @@ static plait_status set_flag(plait_arena *arena, const flag *given, const char *
       *(const char **)field = value;
       return *value ? NULL : wrong_value(given, given->value, value);
     case COUNT:
-      if (*end || !(number >= 1 && number <= PLAIT_MAX_DEVICES) || number != (int)number) {
+      if (value[strspn(value, "0123456789")] || number < 1 || number > PLAIT_MAX_DEVICES) {
         return wrong_value(given, "a whole number from 1 to 65536", value);
       }
       *(int *)field = (int)number;
@@ -113,7 +115,7 @@ static plait_status set_flag(plait_arena *arena, const flag *given, const char *
       return !*end && number > 0 && number < 1e9 ? NULL
                                                  : wrong_value(given, "a positive number", value);
     default:
-      if (!equals) return wrong_value(given, given->value, value);
+      if (!equals || equals == value) return wrong_value(given, given->value, value);
       const char *name = plait_arena_printf(arena, "%.*s", (int)(equals - value), value);
       PLAIT_PUSH(arena, line->overrides, (plait_override){name, .value.string = equals + 1});
       return NULL;

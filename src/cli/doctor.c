@@ -34,7 +34,7 @@ static void print_text(plait_arena *arena, plait_isa isa, plait_engines engines)
 static void print_json(plait_arena *arena, plait_isa isa, plait_engines engines) {
   printf(
       "{\"version\": \"%s\", \"build\": \"%s\", \"instruction_set\": \"%s\", "
-      "\"instruction_sets\": [%s],\n\"threads\": %d, \"cpus\": %d, \"memory\": %" PRId64
+      "\"instruction_sets\": [%s],\n\"threads\": %d, \"cpus\": %d, \"memory_bytes\": %" PRId64
       ", \"engines\": {",
       plait_version(), plait_build_id, plait_isa_name(isa), list_instruction_sets(arena, "\""),
       plait_pool_threads(), plait_machine_cpus(), plait_machine_memory());

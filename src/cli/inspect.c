@@ -30,7 +30,6 @@ static void add_clique(findings *f, plait_clique_key key) {
     plait_text_printf(&text, "%s%d%s", i ? ", " : "[", key.positions ? key.positions[i] : i,
                       i + 1 < key.size ? "" : "]");
   }
-  if (!key.size) return;
   uint64_t hash = plait_hash_string(text.data);
   if (plait_table_find(&f->known_cliques, hash, is_same_string, text.data)) return;
   plait_table_add(f->arena, &f->known_cliques, hash, text.data);
@@ -44,15 +43,17 @@ static plait_status add_cliques(plait_thunk **place, void *context) {
   plait_seat seat = {.replica_count = info->replica_count,
                      .partition_count = info->partition_count};
   for (; seat.position < plait_seat_count(&seat); seat.position++) {
-    add_clique(f, plait_clique_thunk_key((const plait_clique_thunk *)*place, &seat));
+    plait_clique_key key = plait_clique_thunk_key((const plait_clique_thunk *)*place, &seat);
+    bool is_first_member = key.size && seat.position == (key.positions ? key.positions[0] : 0);
+    if (is_first_member) add_clique(f, key);
   }
   return NULL;
 }
 
-/* Figures, each of which has a name in both forms of output */
+/* Figures. Their keys in JSON are the names of the fields in plait.h. */
 
 typedef struct {
-  const char *name;
+  const char *name, *key;
   double value;
 } figure;
 
@@ -62,7 +63,7 @@ static void print_figures(const findings *f, const char *title, const char *unit
   printf(is_json ? ",\n\"%s\": {" : "\n%s\n", title);
   for (const figure *each = figures; each->name; each++) {
     if (is_json) {
-      printf("\"%s\": %.0f%s", each->name, each->value, each[1].name ? ", " : "}");
+      printf("\"%s\": %.0f%s", each->key, each->value, each[1].name ? ", " : "}");
     } else {
       printf("  %-16s %s\n", each->name, plait_as_quantity(f->arena, each->value, unit));
     }
@@ -71,13 +72,13 @@ static void print_figures(const findings *f, const char *title, const char *unit
 
 static void print_memory(const findings *f, const char *title, plait_memory_stats stats) {
   const figure figures[] = {
-      {"code", (double)stats.code_bytes},
-      {"constants", (double)stats.constant_bytes},
-      {"parameters", (double)stats.parameter_bytes},
-      {"results", (double)stats.result_bytes},
-      {"donated", (double)stats.donated_bytes},
-      {"scratch", (double)stats.scratch_bytes},
-      {"peak", (double)stats.peak_bytes},
+      {"code", "code_bytes", (double)stats.code_bytes},
+      {"constants", "constant_bytes", (double)stats.constant_bytes},
+      {"parameters", "parameter_bytes", (double)stats.parameter_bytes},
+      {"results", "result_bytes", (double)stats.result_bytes},
+      {"donated", "donated_bytes", (double)stats.donated_bytes},
+      {"scratch", "scratch_bytes", (double)stats.scratch_bytes},
+      {"peak", "peak_bytes", (double)stats.peak_bytes},
       {NULL},
   };
   print_figures(f, title, "B", figures);
@@ -85,14 +86,14 @@ static void print_memory(const findings *f, const char *title, plait_memory_stat
 
 static void print_memory_and_cost(const findings *f) {
   const plait_executable_info *info = &f->session->info;
-  print_memory(f, "memory", info->device_memory);
+  print_memory(f, "device_memory", info->device_memory);
   if (f->session->line->is_json || info->host_memory.peak_bytes) {
     print_memory(f, "host_memory", info->host_memory);
   }
   plait_cost cost = f->analysis.cost;
-  const figure figures[] = {{"flops", cost.flops},
-                            {"transcendentals", cost.transcendentals},
-                            {"bytes_accessed", cost.bytes_accessed},
+  const figure figures[] = {{"flops", "flops", cost.flops},
+                            {"transcendentals", "transcendentals", cost.transcendentals},
+                            {"bytes accessed", "bytes_accessed", cost.bytes_accessed},
                             {NULL}};
   print_figures(f, "cost", "", figures);
 }
@@ -133,7 +134,8 @@ static void print_ends(const findings *f, bool are_results) {
 static const char *describe_origin(const findings *f) {
   const char *why = f->session->info.why_recompiled;
   if (!f->session->is_saved) return "StableHLO";
-  return why ? plait_arena_printf(f->arena, "a saved executable, recompiled because %s", why)
+  return why ? plait_arena_printf(f->arena, "a saved executable, recompiled because %s",
+                                  plait_as_plain(f->arena, why))
              : "a saved executable, with its own thunks";
 }
 

@@ -13,8 +13,7 @@ typedef struct {
 plait_array plait_array_create(plait_arena *arena, plait_shape shape); /* of zeros */
 
 /* NumPy stores bfloat16 and the other types that it gets from ml_dtypes as untyped bytes. Those are
- * taken to be `expected` if that is such a type, of the same size. The arena unwinds on a bad file.
- */
+ * taken to be `expected` if that is such a type, of the same size. A bad file unwinds the arena. */
 plait_array plait_npy_read(plait_arena *arena, plait_bytes file, plait_element expected);
 
 plait_bytes plait_npy_write(plait_arena *arena, plait_array array);

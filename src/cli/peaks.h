@@ -1,5 +1,4 @@
-/* The most that the machine can do, as the best of a few runs of two programs on its first device.
- */
+/* The most that a client's first device can do, as the best of a few runs of two programs. */
 #ifndef PLAIT_CLI_PEAKS_H
 #define PLAIT_CLI_PEAKS_H
 

@@ -92,6 +92,7 @@ static plait_status run_case(plait_session *session, const plait_case *job) {
   const plait_command_line *line = session->line;
   if (job->refusal) return plait_status_create(PLAIT_INVALID_ARGUMENT, job->refusal);
   session->saved.recipe.source = job->source;
+  if (!session->is_saved) session->saved.recipe.options.replica_count = 0; /* an earlier case's */
   plait_arrays arguments, results;
   PLAIT_TRY(plait_session_load(session));
   PLAIT_TRY(plait_read_arguments(session, line->is_random, &arguments));

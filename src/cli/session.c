@@ -7,6 +7,7 @@
 #include "base/heap.h"
 #include "base/thread.h"
 #include "cli/progress.h"
+#include "import/import.h"
 
 void plait_session_drop_arguments(plait_session *session) {
   PLAIT_EACH (buffer, session->arguments) plait_buffer_destroy(buffer);
@@ -37,9 +38,8 @@ static plait_status open_on(plait_session *session, plait_client *client) {
   plait_progress_begin("compiling");
   int64_t start = plait_now();
   plait_status status =
-      client || session->is_saved
-          ? plait_saved_load(client, &session->saved, &options, &session->executable)
-          : plait_compile_for(NULL, &session->saved.recipe, &session->executable);
+      session->is_saved ? plait_saved_load(client, &session->saved, &options, &session->executable)
+                        : plait_compile_for(client, &session->saved.recipe, &session->executable);
   session->load_nanoseconds = plait_now() - start;
   plait_progress_end();
   if (status) return plait_status_wrap(status, "%s", session->line->program);
@@ -49,41 +49,63 @@ static plait_status open_on(plait_session *session, plait_client *client) {
   return NULL;
 }
 
-static int seat_count(const plait_session *session) {
-  return session->info.replica_count * session->info.partition_count;
+typedef struct {
+  const plait_recipe *recipe;
+  int count;
+} counting;
+
+static plait_status count_devices(plait_arena *arena, void *context) {
+  counting *job = context;
+  const plait_compile_options *options = &job->recipe->options;
+  plait_settings settings;
+  PLAIT_TRY(plait_recipe_check(job->recipe, &settings));
+
+  plait_module *module;
+  plait_device_counts counts = {options->replica_count, options->partition_count};
+  PLAIT_TRY(plait_import_for(arena, job->recipe->source, counts, &module));
+  job->count = module->replica_count * module->partition_count;
+  return NULL;
+}
+
+static void forget_devices(plait_compile_options *options) {
+  options->devices = NULL;
+  options->device_count = 0;
+}
+
+/* Gives a program for one device the replicas that --devices asks for, and counts its devices. */
+static plait_status settle_devices(plait_session *session, int *count) {
+  const plait_command_line *line = session->line;
+  plait_recipe *recipe = &session->saved.recipe;
+  counting job = {recipe};
+  plait_status status = plait_with_arena(count_devices, &job);
+
+  /* A program that states no number may have collectives that make no sense for one device. */
+  if (line->device_count > 1 && (status || job.count == 1)) {
+    plait_status_free(status);
+    recipe->options.replica_count = line->device_count;
+    forget_devices(&recipe->options);
+    status = plait_with_arena(count_devices, &job);
+  }
+  PLAIT_TRY_IN(status, "%s", line->program);
+  *count = job.count;
+  if (!line->device_count || line->device_count == job.count) return NULL;
+  return plait_errorf(PLAIT_INVALID_ARGUMENT, "%s is for %d devices, but --devices says %d",
+                      line->program, job.count, line->device_count);
 }
 
 plait_status plait_session_compile(plait_session *session) {
-  int wanted = session->line->device_count;
-  plait_status status = open_on(session, NULL);
-
-  /* A program that states no number may have collectives that make no sense for one device. */
-  if (wanted > 1 && (status || seat_count(session) == 1)) {
-    plait_status_free(status);
-    plait_compile_options *options = &session->saved.recipe.options;
-    options->replica_count = wanted;
-    options->devices = NULL;
-    options->device_count = 0;
-    status = open_on(session, NULL);
-  }
-  if (status || !wanted || wanted == seat_count(session)) return status;
-  return plait_errorf(PLAIT_INVALID_ARGUMENT, "%s is for %d devices, but --devices says %d",
-                      session->line->program, seat_count(session), wanted);
+  int count;
+  if (session->line->device_count) PLAIT_TRY(settle_devices(session, &count));
+  return open_on(session, NULL);
 }
 
 plait_status plait_session_load(plait_session *session) {
   drop_handles(session);
-  plait_compile_options *compiled = &session->saved.recipe.options;
-  compiled->devices = NULL; /* whichever it was saved for, it runs on the first */
-  compiled->device_count = 0;
+  forget_devices(
+      &session->saved.recipe.options); /* whichever it was saved for, it runs on the first */
 
-  /* To count its devices. Its target's compiler may not be here. */
-  const char *target = compiled->target;
-  compiled->target = NULL;
-  PLAIT_TRY(plait_session_compile(session));
-  compiled->target = target;
-
-  plait_client_options options = {sizeof options, session->line->backend, seat_count(session)};
+  plait_client_options options = {sizeof options, session->line->backend};
+  PLAIT_TRY(settle_devices(session, &options.device_count));
   PLAIT_TRY(plait_client_create(&options, &session->client));
   return open_on(session, session->client);
 }
@@ -118,6 +140,8 @@ static plait_status read_program(plait_arena *arena, void *context) {
   PLAIT_EACH (override, line->overrides) PLAIT_PUSH(arena, overrides, override);
   options->overrides = overrides.items;
   options->override_count = (size_t)overrides.count;
+
+  /* Unless told otherwise, `compile` brings a saved executable up to date for this machine. */
   if (line->target || line->command == plait_command_compile) options->target = line->target;
   return NULL;
 }

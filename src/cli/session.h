@@ -28,8 +28,8 @@ typedef plait_status plait_session_work(plait_session *session);
 plait_status plait_session_run(plait_arena *arena, const plait_command_line *line,
                                plait_session_work *work);
 
-/* Both replace the executable with one of the session's `saved`. The first needs neither devices
- * nor handlers. */
+/* Both replace the executable with one made from `saved`. The first needs neither devices nor
+ * handlers. The second makes the client too. */
 plait_status plait_session_compile(plait_session *session);
 plait_status plait_session_load(plait_session *session);
 

@@ -15,8 +15,8 @@ static size_t printable_size(const uint8_t *at) {
   }
   static const uint32_t least[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
   bool is_surrogate = code >= 0xd800 && code < 0xe000;
-  return *at >= 0xc0 && *at < 0xf8 && code >= least[size] && code < 0x110000 && !is_surrogate ? size
-                                                                                              : 0;
+  bool starts_well = *at >= 0xc0 && *at < 0xf8;
+  return starts_well && code >= least[size] && code < 0x110000 && !is_surrogate ? size : 0;
 }
 
 /* The characters in `special` go through `format`, as numbers. */
@@ -55,7 +55,8 @@ static const char *scaled(plait_arena *arena, double value, const char *const *p
   const char *const *prefix = prefixes;
   for (; value >= 999.5 && prefix[1]; prefix++) value /= 1000;
   int decimals = prefix == prefixes || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-  return plait_arena_printf(arena, "%.*f %s%s", decimals, value, *prefix, unit);
+  return plait_arena_printf(arena, "%.*f%s%s%s", decimals, value, **prefix || *unit ? " " : "",
+                            *prefix, unit);
 }
 
 const char *plait_as_time(plait_arena *arena, double nanoseconds) {

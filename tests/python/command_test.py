@@ -53,6 +53,7 @@ def test_usage():
     assert 'no command "walk"' in plait("walk", code=2)
     assert "run has no option --fast" in plait("run", DOT, "--fast", code=2)
     assert 'from 1 to 65536, but got "0"' in plait("run", DOT, "--devices=0", code=2)
+    assert 'but got "0x2"' in plait("run", DOT, "--devices=0x2", code=2)
     assert "plait compile PROGRAM -o FILE" in plait("compile", DOT, code=2)
     assert "cannot read nothing.mlir: No such file" in plait("run", "nothing.mlir", code=1)
 
@@ -63,6 +64,26 @@ def test_the_manual_has_every_command_and_option():
     assert commands == ["compile", "run", "inspect", "bench", "doctor"]
     options = {name for c in commands for name in re.findall(r"  (--\w+)", plait(c, "--help"))}
     assert options == set(re.findall(r"^\| `(--\w+)", manual, re.MULTILINE))
+
+
+def keys_in(value):
+    if isinstance(value, dict):
+        return set(value).union(*map(keys_in, value.values()))
+    return set().union(*map(keys_in, value)) if isinstance(value, list) else set()
+
+
+def test_the_manual_has_every_key_of_the_json():
+    table = (ROOT / "docs/command.md").read_text().partition("## JSON")[2].partition("\n## ")[0]
+    found = {
+        command: json.loads(plait(command, *words, "--json"))
+        for command, *words in [("inspect", DOT), ("bench", DOT, "--seconds=1e-3"), ("doctor",)]
+    }
+    assert keys_in(found) - set(found["doctor"]["engines"]) == set(re.findall(r"`(\w+)`", table))
+
+
+def test_a_run_compiles_once():
+    plait("run", DOT, "--random", "--devices=2", PLAIT_DUMP="dump")
+    assert len(list(Path("dump").iterdir())) == 1
 
 
 def test_a_saved_executable_runs_here_and_elsewhere():
@@ -190,6 +211,33 @@ def test_checks_are_honoured():
     ]
 
 
+def test_a_check_that_cannot_be_honoured_fails():
+    path = program("""func.func @nested(%i: tensor<i32>) {
+      "stablehlo.case"(%i) ({
+        check.expect_eq_const %i, dense<1> : tensor<i32>
+        stablehlo.return
+      }) : (tensor<i32>) -> ()
+      return
+    }""")
+    assert "FAILED @nested: a check must stand directly" in plait("run", path, "--random", code=1)
+
+
+def test_a_function_with_checks_may_call_main():
+    path = program("""module attributes {mhlo.num_partitions = 2} {
+      func.func @main(%x: tensor<i32>) -> tensor<i32> {
+        %y = stablehlo.negate %x : tensor<i32>
+        return %y : tensor<i32>
+      }
+      func.func @test() {
+        %x = stablehlo.constant dense<3> : tensor<i32>
+        %y = call @main(%x) : (tensor<i32>) -> tensor<i32>
+        check.expect_eq_const %y, dense<-3> : tensor<i32>
+        return
+      }
+    }""")
+    assert plait("run", path) == plait("run", path, "--devices=2") == "passed @test\n"
+
+
 @pytest.mark.parametrize(("bits", "code"), [("3F7FFFFD", 0), ("3F7FFFFC", 1), ("3F800004", 1)])
 def test_a_call_of_expect_close_allows_three_ulps(bits, code):
     path = program(f"""
@@ -206,7 +254,7 @@ def test_inspect():
     found = json.loads(plait("inspect", SHARDED, "--json"))
     assert (found["name"], found["partitions"], found["cliques"]) == ("softmax", 2, [[0, 1]])
     assert found["parameters"] == [{"type": "f32", "shape": [3, 8], "tile": [3, 4]}]
-    assert found["memory"]["results"] == 48 and found["cost"]["transcendentals"] >= 12
+    assert found["device_memory"]["result_bytes"] == 48 and found["cost"]["transcendentals"] >= 12
     assert "all_reduce" in [thunk["kind"] for thunk in found["thunks"]]
     text = plait("inspect", SHARDED)
     assert "tensor<3x8xf32>, in tiles of tensor<3x4xf32>" in text and "at model.py:8" in text
@@ -221,6 +269,10 @@ def test_bench():
     found = json.loads(plait("bench", path, "--seconds", "0.01", "--json"))
     assert found["runs"] >= 3
     assert 0 < found["best_seconds"] <= found["median_seconds"] <= found["worst_seconds"]
+
+    path = program("func.func @main(%x: tensor<2x3xf32>, %y: tensor<f32>) { return }")
+    assert "--random makes one up" in plait("bench", path, "rows.npy", code=1)
+    assert "median" in plait("bench", path, "rows.npy", "--random", "--seconds=1e-3")
 
 
 def test_doctor():
