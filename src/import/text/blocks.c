@@ -68,6 +68,7 @@ plait_parameters plait_parse_parameters(plait_scanner *s, plait_attr *attrs) {
 }
 
 static bool same_type(const plait_mlir_type *a, const plait_mlir_type *b) {
+  if (a == b) return true;
   if (a->kind != b->kind || a->leaves.count != b->leaves.count) return false;
   PLAIT_EACH (leaf, a->leaves) {
     if (!plait_shape_equal(leaf, b->leaves.items[leaf_at])) return false;

@@ -88,11 +88,15 @@ static plait_shapes flatten_types(const plait_translation *t, plait_mlir_values 
   return shapes;
 }
 
+/* The list is the op's own to change, except that get_tuple_element borrows its tuple's: a copy for
+ * each member of a long one would take quadratic memory. */
 static plait_values flatten_operands(const plait_translation *t) {
   plait_values flat = {0};
+  bool borrows = t->source->operands.count == 1 && plait_mlir_is(t->source, "get_tuple_element");
   PLAIT_EACH (operand, t->source->operands) {
     PLAIT_DEMAND(t, operand->leaves.count == leaves_of(t, operand->type).count,
                  "operand %d is defined outside the function", operand_at);
+    if (borrows) return operand->leaves;
     PLAIT_EACH (leaf, operand->leaves) PLAIT_PUSH(t->arenas.lasting, flat, leaf);
   }
   return flat;
