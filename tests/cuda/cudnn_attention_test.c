@@ -239,6 +239,7 @@ static void what_cudnn_lacks_is_declined(void **state) {
       {"f32", PLAIT_F32, 1, 16, 16, 16, 16, -1, -1},
       {"an odd depth", PLAIT_F16, 1, 16, 16, 60, 16, -1, -1},
       {"a band without the diagonal", PLAIT_F16, 1, 16, 16, 16, 16, 0, 4},
+      {"dropout for one query", PLAIT_F16, 1, 1, 16, 16, 16, -1, -1, 0.25},
   };
   for (size_t i = 0; i < 2 * PLAIT_COUNT_OF(lacking); i++) {
     routine_case c = attention_case(&lacking[i / 2], i % 2);

@@ -27,9 +27,10 @@ static bool takes_sizes(int architecture, const plait_attention *a) {
          plait_max(a->batch, a->heads * a->group) <= LONGEST_GRID_AXIS;
 }
 
-/* From sm_100 to sm_110, some backward passes have no plan, which a forward pass cannot foresee. */
-static bool takes_dropout(int architecture) {
-  return architecture < 100 || architecture >= 120;
+/* From sm_100 to sm_110, some backward passes have no plan, which a forward pass cannot foresee.
+ * A single query gets plans, but PyTorch holds that cuDNN does not support it with dropout. */
+static bool takes_dropout(int architecture, const plait_attention *a) {
+  return (architecture < 100 || architecture >= 120) && a->queries > 1;
 }
 
 static bool is_one_per_batch(const plait_attention_tensor *tensor) {
@@ -190,7 +191,7 @@ static bool arrange(int architecture, const plait_routine *routine,
                     plait_cuda_arrangement *arrangement) {
   const plait_attention *a = &routine->attention;
   if (!takes_sizes(architecture, a) || !takes_masks(a) || !takes_elements(a)) return false;
-  if (has(a, PLAIT_ATTENTION_SEEDS) && !takes_dropout(architecture)) return false;
+  if (has(a, PLAIT_ATTENTION_SEEDS) && !takes_dropout(architecture, a)) return false;
   for (plait_attention_role role = 0; role < PLAIT_ATTENTION_ROLE_COUNT; role++) {
     if (has(a, role))
       arrangement->buffers[plait_attention_buffer(a, role)] = arrange_tensor(a, role);
