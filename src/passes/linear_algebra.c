@@ -14,6 +14,7 @@
 enum {
   BLOCK = 32,            /* the most rows or columns that are left to an op */
   MOST_REFLECTORS = 128, /* applying more at once wastes work on their products with each other */
+  LONGEST_DIAGONAL = 1 << 18, /* the number of ops made grows with it */
 };
 
 /* Where to cut a size above BLOCK: near the middle, and so that most blocks come out full. */
@@ -217,36 +218,59 @@ static reflectors qr_block(plait_builder *b, plait_value *a) {
   return (reflectors){plait_result(op, 0), plait_result(op, 1)};
 }
 
+/* Both of these take panels of columns off the left, and then join their results from the right.
+ * There are too many panels for recursion. */
+
+typedef struct {
+  reflectors left;
+  plait_value *top; /* the result's rows beside the panel's diagonal */
+} panel;
+
 static reflectors qr(plait_builder *b, plait_value *a) {
-  if (diagonal_length(a) <= BLOCK) return qr_block(b, a);
+  PLAIT_LIST(panel) panels = {0};
+  while (diagonal_length(a) > BLOCK) {
+    int64_t count = plait_min(middle_of(diagonal_length(a)), MOST_REFLECTORS);
+    plait_halves columns = plait_matrix_cut_columns(b, a, count);
+    reflectors left = qr(b, columns.first);
+    plait_halves right = plait_matrix_cut_rows(b, reflect(b, left, true, columns.second), count);
+    PLAIT_PUSH(b->module->arena, panels, (panel){left, right.first});
+    a = right.second;
+  }
 
-  int64_t count = plait_min(middle_of(diagonal_length(a)), MOST_REFLECTORS);
-  plait_halves columns = plait_matrix_cut_columns(b, a, count);
-  reflectors first = qr(b, columns.first);
-  plait_halves right = plait_matrix_cut_rows(b, reflect(b, first, true, columns.second), count);
-  reflectors second = qr(b, right.second);
-
-  plait_value *factors = plait_matrix_join_columns(
-      b, first.factors, plait_matrix_join_rows(b, right.first, second.factors));
-  return (reflectors){factors, plait_matrix_join_columns(b, first.taus, second.taus)};
+  reflectors result = qr_block(b, a);
+  for (int i = panels.count - 1; i >= 0; i--) {
+    panel next = panels.items[i];
+    plait_value *right = plait_matrix_join_rows(b, next.top, result.factors);
+    result.factors = plait_matrix_join_columns(b, next.left.factors, right);
+    result.taus = plait_matrix_join_columns(b, next.left.taus, result.taus);
+  }
+  return result;
 }
 
 /* The leading columns of the product of the reflectors. The later reflectors leave the rows and
  * columns of the earlier ones alone. */
 static plait_value *multiply_out(plait_builder *b, reflectors r) {
-  int64_t count = plait_min(plait_matrix_columns(r.taus), MOST_REFLECTORS);
-  plait_value *q = identity(b, r.factors->shape);
-  if (!count) return q;
-
-  plait_halves columns = plait_matrix_cut_columns(b, r.factors, count);
-  plait_halves taus = plait_matrix_cut_columns(b, r.taus, count);
-  if (plait_matrix_columns(taus.second)) {
-    reflectors later = {plait_matrix_cut_rows(b, columns.second, count).second, taus.second};
-    plait_value *top = zeros(b, q, count, plait_matrix_columns(columns.second));
-    plait_value *right = plait_matrix_join_rows(b, top, multiply_out(b, later));
-    q = plait_matrix_join_columns(b, identity(b, columns.first->shape), right);
+  PLAIT_LIST(panel) panels = {0};
+  while (plait_matrix_columns(r.taus) > MOST_REFLECTORS) {
+    plait_halves columns = plait_matrix_cut_columns(b, r.factors, MOST_REFLECTORS);
+    plait_halves taus = plait_matrix_cut_columns(b, r.taus, MOST_REFLECTORS);
+    r = (reflectors){plait_matrix_cut_rows(b, columns.second, MOST_REFLECTORS).second, taus.second};
+    plait_value *top = zeros(b, r.factors, MOST_REFLECTORS, plait_matrix_columns(r.factors));
+    PLAIT_PUSH(b->module->arena, panels, (panel){{columns.first, taus.first}, top});
   }
-  return reflect(b, (reflectors){columns.first, taus.first}, false, q);
+
+  plait_value *q = identity(b, r.factors->shape);
+  int64_t count = plait_matrix_columns(r.taus);
+  if (!count) return q;
+  r.factors = plait_matrix_cut_columns(b, r.factors, count).first;
+  q = reflect(b, r, false, q);
+  for (int i = panels.count - 1; i >= 0; i--) {
+    panel next = panels.items[i];
+    plait_value *right = plait_matrix_join_rows(b, next.top, q);
+    q = plait_matrix_join_columns(b, identity(b, next.left.factors->shape), right);
+    q = reflect(b, next.left, false, q);
+  }
+  return q;
 }
 
 /* The pass. */
@@ -319,11 +343,22 @@ static plait_status adopt_custom_call(const plait_module *module, plait_op *op) 
   return NULL;
 }
 
+static plait_status check_size(const plait_op *op) {
+  int64_t length = diagonal_length(plait_operand(op, 0));
+  if (length <= LONGEST_DIAGONAL) return NULL;
+  return plait_op_blame(
+      op, plait_errorf(PLAIT_UNIMPLEMENTED,
+                       "the matrix's diagonal has %" PRId64 " elements, over the limit of %d",
+                       length, LONGEST_DIAGONAL));
+}
+
 static bool rule(plait_builder *b, plait_op *op) {
   plait_status *failure = b->context;
   if (op->code == PLAIT_OP_CUSTOM_CALL && !*failure) *failure = adopt_custom_call(b->module, op);
+  if (*failure || !is_linear_algebra(op->code)) return false;
+  *failure = check_size(op);
   plait_builder without_rule = {b->module, b->block, b->location};
-  return !*failure && is_linear_algebra(op->code) && expand(&without_rule, op);
+  return !*failure && expand(&without_rule, op);
 }
 
 plait_status plait_expand_linear_algebra(plait_module *module) {

@@ -60,7 +60,8 @@ plait_value *plait_matrix_conjugate(plait_builder *b, plait_value *a) {
 }
 
 plait_value *plait_matrix_mask(plait_builder *b, plait_shape shape, plait_direction direction) {
-  shape.element = PLAIT_I32;
+  int64_t longest = plait_max(shape.dims[shape.rank - 2], shape.dims[shape.rank - 1]);
+  shape.element = longest > INT32_MAX ? PLAIT_I64 : PLAIT_I32;
   plait_value *row = plait_build_iota(b, shape, shape.rank - 2);
   return plait_build_compare(b, direction, row, plait_build_iota(b, shape, shape.rank - 1));
 }

@@ -126,6 +126,13 @@ def test_a_tensor_past_the_limits_is_refused(dims, message):
         run_text([f"%huge = stablehlo.iota dim = 0 : {huge}"], "%huge", result_type=huge)
 
 
+@pytest.mark.parametrize("factor", [jax.lax.linalg.cholesky, jax.lax.linalg.lu, jax.lax.linalg.qr])
+def test_a_matrix_past_the_limit_is_refused(factor):
+    lowered = jax.jit(factor).lower(jax.ShapeDtypeStruct((2**24, 2**24), "f4"))
+    with pytest.raises(jax.errors.JaxRuntimeError, match="diagonal has 16777216 elements"):
+        lowered.compile()
+
+
 @pytest.mark.slow
 def test_a_constant_of_a_gigabyte():
     table = np.arange(2**28, dtype="i4")
