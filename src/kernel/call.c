@@ -54,7 +54,7 @@ static void extend_span(span_finder *finder, const plait_node *local) {
 static void find_spans(span_finder *finder, const plait_kblock *block) {
   PLAIT_EACH (node, block->nodes) {
     if (!block->owner) finder->position = node_at;
-    if (node->op == PLAIT_K_LOAD || node->op == PLAIT_K_STORE) {
+    if (plait_node_is_access(node)) {
       const plait_node *base = plait_access_base(node);
       if (base->op == PLAIT_K_LOCAL) extend_span(finder, base);
     }

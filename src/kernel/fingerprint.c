@@ -35,7 +35,7 @@ static bool has_memory(plait_kopcode op) {
 static void write_details(writer *w, const plait_node *node) {
   if (node->op == PLAIT_K_AFFINE) {
     plait_write_words(&w->out, node->factors, (size_t)node->operand_count * sizeof(int64_t));
-  } else if (node->op == PLAIT_K_LOAD || node->op == PLAIT_K_STORE) {
+  } else if (plait_node_is_access(node)) {
     plait_write_int(&w->out, node->access->bytes);
     plait_write_int(&w->out, node->access->stride);
     plait_write_int(&w->out, node->access->displacement);
@@ -141,7 +141,7 @@ static void read_details(plait_reader *in, plait_node *draft) {
     int64_t *factors = PLAIT_NEW_ARRAY(in->arena, int64_t, draft->operand_count);
     plait_read_words(in, factors, (size_t)draft->operand_count * sizeof *factors);
     draft->factors = factors;
-  } else if (draft->op == PLAIT_K_LOAD || draft->op == PLAIT_K_STORE) {
+  } else if (plait_node_is_access(draft)) {
     draft->access = PLAIT_NEW(in->arena, plait_access);
     draft->access->bytes = (int)plait_read_int(in, 1, sizeof(int64_t));
     draft->access->stride = plait_read_int(in, -LARGEST_SIZE, LARGEST_SIZE);

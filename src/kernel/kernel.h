@@ -148,6 +148,15 @@ static inline bool plait_node_is_control(const plait_node *node) {
          node->op == PLAIT_K_IF;
 }
 
+/* Whether it is a loop with an index. */
+static inline bool plait_node_is_counted(const plait_node *node) {
+  return node->op == PLAIT_K_LOOP || node->op == PLAIT_K_REDUCE;
+}
+
+static inline bool plait_node_is_access(const plait_node *node) {
+  return node->op == PLAIT_K_LOAD || node->op == PLAIT_K_STORE;
+}
+
 /* The buffer, local or table node that a load or a store reaches. */
 static inline plait_node *plait_access_base(const plait_node *access) {
   plait_node *address = access->operands[0];

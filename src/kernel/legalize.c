@@ -97,8 +97,7 @@ static bool expand(plait_rewriter *r, const plait_node *old) {
   } else if (plait_node_has_trait(old, PLAIT_K_MATH)) {
     plait_node **operands = plait_rewritten_all(r, old->operand_count, old->operands);
     plait_rewrite_as(r, old, plait_math_expand(r->b, old->op, operands));
-  } else if ((old->op == PLAIT_K_LOAD || old->op == PLAIT_K_STORE) &&
-             old->operands[1]->op == PLAIT_K_AFFINE) {
+  } else if (plait_node_is_access(old) && old->operands[1]->op == PLAIT_K_AFFINE) {
     expand_access(r, old);
   } else {
     return false;

@@ -29,8 +29,4 @@ int64_t plait_kblock_size(const plait_kblock *block);
 typedef void plait_node_visitor(void *context, const plait_node *node);
 void plait_kblock_walk(const plait_kblock *block, plait_node_visitor *visit, void *context);
 
-static inline bool plait_node_is_access(const plait_node *node) {
-  return node->op == PLAIT_K_LOAD || node->op == PLAIT_K_STORE;
-}
-
 #endif

@@ -29,7 +29,7 @@ plait_node *plait_node_create(plait_kbuilder *b, const plait_node *draft, plait_
 
   if (node->op == PLAIT_K_AFFINE) {
     node->factors = PLAIT_COPY_ARRAY(b->arena, int64_t, draft->factors, draft->operand_count);
-  } else if (node->op == PLAIT_K_LOAD || node->op == PLAIT_K_STORE) {
+  } else if (plait_node_is_access(node)) {
     node->access = PLAIT_COPY_ARRAY(b->arena, plait_access, draft->access, 1);
   } else if (node->type == PLAIT_K_ADDRESS && node->op != PLAIT_K_OFFSET) {
     node->memory = PLAIT_COPY_ARRAY(b->arena, plait_memory, draft->memory, 1);

@@ -64,8 +64,4 @@ plait_node **plait_rewrite_end_loop(plait_rewriter *r, const plait_node *old,
 plait_node **plait_rewrite_range(plait_rewriter *r, const plait_node *old, plait_node *begin,
                                  plait_node *end, plait_node *const *initial);
 
-static inline bool plait_node_is_counted(const plait_node *node) {
-  return node->op == PLAIT_K_LOOP || node->op == PLAIT_K_REDUCE;
-}
-
 #endif

@@ -247,7 +247,7 @@ static const char *check_node(const verifier *v, const plait_kblock *block,
 
   if (plait_node_has_trait(node, PLAIT_K_LANEWISE)) return check_lanewise(node);
   if (plait_node_is_control(node)) return check_control(node);
-  if (node->op == PLAIT_K_LOAD || node->op == PLAIT_K_STORE) return check_access(node);
+  if (plait_node_is_access(node)) return check_access(node);
   return is_well_formed(v, node) ? NULL : "its operands, type or place do not suit the op";
 }
 

@@ -9,9 +9,9 @@
 
 plait_node *plait_integer_wrap(plait_kbuilder *b, plait_element element, plait_node *x);
 
-/* A node with the same low bits, for a use that ignores the rest: `x` from before it was wrapped.
- */
+/* `x` from before it was wrapped, for a use that reads only its low bits. */
 plait_node *plait_integer_unwrap(plait_element element, plait_node *x);
+
 plait_node *plait_integer_to_bits(plait_kbuilder *b, plait_element element, plait_node *x);
 plait_node *plait_integer_unary(plait_kbuilder *b, plait_element element, plait_opcode code,
                                 plait_node *x);

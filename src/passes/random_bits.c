@@ -1,13 +1,10 @@
 /* The counter-based generators of Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".
  * The state is a key and then a counter. Which counter gives which element follows XLA. */
 #include "ir/rewrite.h"
+#include "ir/shorthand.h"
 #include "passes/passes.h"
 
 typedef plait_value *word;
-
-static word apply(plait_builder *b, plait_opcode code, word x, int64_t constant) {
-  return plait_build_binary(b, code, x, plait_build_filled(b, x->shape, (double)constant));
-}
 
 static word add(plait_builder *b, word x, word y) {
   return plait_build_binary(b, PLAIT_OP_ADD, x, y);
@@ -26,11 +23,11 @@ static word low_half(plait_builder *b, word x) {
 }
 
 static word high_half(plait_builder *b, word x) {
-  return low_half(b, apply(b, PLAIT_OP_SHIFT_RIGHT_LOGICAL, x, 32));
+  return low_half(b, with_number(b, PLAIT_OP_SHIFT_RIGHT_LOGICAL, x, 32));
 }
 
 static word join_halves(plait_builder *b, word low, word high) {
-  word upper = apply(b, PLAIT_OP_SHIFT_LEFT, plait_build_convert(b, high, PLAIT_U64), 32);
+  word upper = with_number(b, PLAIT_OP_SHIFT_LEFT, plait_build_convert(b, high, PLAIT_U64), 32);
   return plait_build_binary(b, PLAIT_OP_OR, plait_build_convert(b, low, PLAIT_U64), upper);
 }
 
@@ -56,15 +53,15 @@ static word interleave(plait_builder *b, plait_values parts, int64_t run) {
 static void three_fry(plait_builder *b, word key, word *x) {
   static const int rotations[] = {13, 15, 26, 6, 17, 29, 16, 24};
   word keys[3] = {spread(b, low_half(b, key), x[0]), spread(b, high_half(b, key), x[0])};
-  keys[2] = apply(b, PLAIT_OP_XOR, mix(b, keys[0], keys[1]), 0x1BD11BDA);
+  keys[2] = with_number(b, PLAIT_OP_XOR, mix(b, keys[0], keys[1]), 0x1BD11BDA);
   for (int step = 0;; step++) {
     x[0] = add(b, x[0], keys[step % 3]);
-    x[1] = add(b, x[1], apply(b, PLAIT_OP_ADD, keys[(step + 1) % 3], step));
+    x[1] = add(b, x[1], with_number(b, PLAIT_OP_ADD, keys[(step + 1) % 3], step));
     if (step == 5) return;
     for (int i = 0; i < 4; i++) {
       int rotation = rotations[step % 2 * 4 + i];
-      word left = apply(b, PLAIT_OP_SHIFT_LEFT, x[1], rotation);
-      word right = apply(b, PLAIT_OP_SHIFT_RIGHT_LOGICAL, x[1], 32 - rotation);
+      word left = with_number(b, PLAIT_OP_SHIFT_LEFT, x[1], rotation);
+      word right = with_number(b, PLAIT_OP_SHIFT_RIGHT_LOGICAL, x[1], 32 - rotation);
       x[0] = add(b, x[0], x[1]);
       x[1] = mix(b, plait_build_binary(b, PLAIT_OP_OR, left, right), x[0]);
     }
@@ -90,7 +87,7 @@ static word three_fry_bits(plait_builder *b, word *state, plait_shape shape) {
   bool is_wide = plait_elements[shape.element].bits == 64;
   int64_t rows = is_wide ? size : plait_ceil_div(size, 2);
   word counters = count_from(b, state[1], outer * rows * inner);
-  state[1] = apply(b, PLAIT_OP_ADD, state[1], outer * rows * inner);
+  state[1] = with_number(b, PLAIT_OP_ADD, state[1], (double)(outer * rows * inner));
 
   word x[2] = {low_half(b, counters), high_half(b, counters)};
   three_fry(b, state[0], x);
@@ -103,15 +100,17 @@ static word three_fry_bits(plait_builder *b, word *state, plait_shape shape) {
 static void philox(plait_builder *b, word key, word *x) {
   word keys[2] = {low_half(b, key), high_half(b, key)};
   for (int round = 0; round < 10; round++) {
-    word first = apply(b, PLAIT_OP_MULTIPLY, plait_build_convert(b, x[0], PLAIT_U64), 0xD2511F53);
-    word second = apply(b, PLAIT_OP_MULTIPLY, plait_build_convert(b, x[2], PLAIT_U64), 0xCD9E8D57);
+    word first =
+        with_number(b, PLAIT_OP_MULTIPLY, plait_build_convert(b, x[0], PLAIT_U64), 0xD2511F53);
+    word second =
+        with_number(b, PLAIT_OP_MULTIPLY, plait_build_convert(b, x[2], PLAIT_U64), 0xCD9E8D57);
     word upper = mix(b, high_half(b, second), x[1]), lower = mix(b, high_half(b, first), x[3]);
     x[0] = mix(b, upper, spread(b, keys[0], upper));
     x[1] = low_half(b, second);
     x[2] = mix(b, lower, spread(b, keys[1], lower));
     x[3] = low_half(b, first);
-    keys[0] = apply(b, PLAIT_OP_ADD, keys[0], 0x9E3779B9);
-    keys[1] = apply(b, PLAIT_OP_ADD, keys[1], 0xBB67AE85);
+    keys[0] = with_number(b, PLAIT_OP_ADD, keys[0], 0x9E3779B9);
+    keys[1] = with_number(b, PLAIT_OP_ADD, keys[1], 0xBB67AE85);
   }
 }
 
@@ -128,7 +127,7 @@ static word philox_bits(plait_builder *b, word *state, plait_shape shape) {
   int64_t count = plait_shape_count(shape), counter_count = plait_ceil_div(count, is_wide ? 2 : 4);
   word lower = count_from(b, state[1], counter_count),
        upper = carry_into(b, state[2], state[1], lower);
-  word next = apply(b, PLAIT_OP_ADD, state[1], counter_count);
+  word next = with_number(b, PLAIT_OP_ADD, state[1], (double)counter_count);
   state[2] = carry_into(b, state[2], state[1], next);
   state[1] = next;
 

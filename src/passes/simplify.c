@@ -1,6 +1,7 @@
 /* Simplification: one walk, in which each op meets its rules after its operands have met theirs. */
 #include "passes/simplify.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "ir/dimensions.h"
@@ -18,6 +19,12 @@ bool plait_has_one_use(const plait_builder *b, const plait_value *value) {
 bool plait_is_constant(const plait_value *value, double number) {
   return plait_made_by(value, PLAIT_OP_CONSTANT) &&
          plait_literal_is(plait_op_literal(value->op), number);
+}
+
+double plait_float_splat(const plait_value *value) {
+  plait_element element = value->shape.element;
+  if (!plait_element_is_float(element) || !plait_is_splat(value)) return NAN;
+  return plait_float_decode(element, plait_bits_load(element, plait_op_literal(value->op).data, 0));
 }
 
 bool plait_are_same_splat(const plait_value *x, const plait_value *y) {
@@ -42,8 +49,8 @@ static bool replace_empty_results(plait_builder *b, plait_op *op) {
 
 static bool apply_rules(plait_builder *b, plait_op *op) {
   static plait_rule *const *const tables[] = {plait_arithmetic_rules, plait_movement_rules,
-                                              plait_indexing_rules, plait_product_rules,
-                                              plait_region_rules};
+                                              plait_indexing_rules,   plait_sparse_rules,
+                                              plait_product_rules,    plait_region_rules};
   if (op->code == PLAIT_OP_CONSTANT) return false;
   if (op->code != PLAIT_OP_CASE && plait_op_has_effects(op)) return false;
   if (replace_empty_results(b, op)) return true;
@@ -57,7 +64,7 @@ static bool apply_rules(plait_builder *b, plait_op *op) {
   return plait_fold_constants(b, op);
 }
 
-/* A replacement takes over the uses of what it replaces. */
+/* A replacement takes over the uses of what it replaces. Any count above 1 stands for many. */
 static bool simplify(plait_builder *b, plait_op *op) {
   if (!apply_rules(b, op)) return false;
   plait_simplifier *self = b->context;

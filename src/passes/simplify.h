@@ -20,6 +20,7 @@ typedef struct {
 extern plait_rule *const plait_arithmetic_rules[PLAIT_OP_COUNT];
 extern plait_rule *const plait_movement_rules[PLAIT_OP_COUNT];
 extern plait_rule *const plait_indexing_rules[PLAIT_OP_COUNT];
+extern plait_rule *const plait_sparse_rules[PLAIT_OP_COUNT];
 extern plait_rule *const plait_product_rules[PLAIT_OP_COUNT];
 extern plait_rule *const plait_region_rules[PLAIT_OP_COUNT];
 
@@ -33,6 +34,9 @@ bool plait_has_one_use(const plait_builder *b, const plait_value *value);
 
 /* Whether a value is a constant whose elements all equal `number`. */
 bool plait_is_constant(const plait_value *value, double number);
+
+/* The value of a splat of real floats, or NaN. */
+double plait_float_splat(const plait_value *value);
 
 /* Whether two values of one element type are constants filled with the same bits. */
 bool plait_are_same_splat(const plait_value *x, const plait_value *y);

@@ -1,7 +1,6 @@
 /* Rules for element-wise ops. */
 #include <math.h>
 
-#include "ir/literal.h"
 #include "passes/simplify.h"
 
 static plait_element element_of(const plait_op *op) {
@@ -49,17 +48,10 @@ static bool drop_infinite_bound(plait_builder *b, plait_op *op) {
          drop_neutral(op, op->code == PLAIT_OP_MAXIMUM ? -INFINITY : INFINITY);
 }
 
-/* The value of a splat of real floats, or NaN. */
-static double float_constant(const plait_value *value) {
-  plait_element element = value->shape.element;
-  if (!plait_element_is_float(element) || !plait_is_splat(value)) return NAN;
-  return plait_float_decode(element, plait_bits_load(element, plait_op_literal(value->op).data, 0));
-}
-
 /* The reciprocal of a power of two is exact, as long as both are normal numbers. */
 static bool simplify_divide(plait_builder *b, plait_op *op) {
   if (drop_neutral(op, 1)) return true;
-  double divisor = float_constant(plait_operand(op, 1));
+  double divisor = plait_float_splat(plait_operand(op, 1));
   int exponent;
   if (fabs(frexp(divisor, &exponent)) != 0.5) return false;
   const plait_element_info *info = &plait_elements[element_of(op)];
@@ -94,7 +86,7 @@ static plait_value *small_power(plait_builder *b, plait_value *x, double exponen
 /* Narrow floats would round at each step, so they take only the powers that have one. */
 static bool simplify_power(plait_builder *b, plait_op *op) {
   if (drop_neutral(op, 1)) return true;
-  double exponent = float_constant(plait_operand(op, 1));
+  double exponent = plait_float_splat(plait_operand(op, 1));
   int bits = plait_elements[element_of(op)].bits;
   bool is_one_step = exponent == 0 || exponent == 2 || exponent == -1 || exponent == 0.5;
   bool is_small = exponent >= -2 && exponent <= 3 && 2 * exponent == trunc(2 * exponent);

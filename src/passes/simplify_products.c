@@ -15,8 +15,7 @@ static bool replace_empty_sum(plait_builder *b, plait_op *op) {
   return plait_replace(op, plait_build_filled(b, plait_result(op, 0)->shape, 0));
 }
 
-/* Broadcasts a factor, whose free dimensions start at `first_free` of the result, to that result.
- */
+/* Broadcasts a factor to the result, in which its free dimensions start at `first_free`. */
 static plait_value *spread_factor(plait_builder *b, const plait_op *dot, int side, int first_free) {
   plait_value *x = plait_operand(dot, side);
   plait_ints batching = plait_op_ints(dot, batching_keys[side]);

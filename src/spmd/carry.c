@@ -1,7 +1,6 @@
 #include "spmd/carry.h"
 
-/* Gives the digit to the dimension whose tiles so far are runs of `span` elements, if there is one.
- */
+/* Gives the digit to the dimension whose tiles so far are runs of `span` elements, if any. */
 static void place_digit(plait_sharding *sharding, plait_shape shape, plait_digit digit,
                         int64_t span) {
   for (int d = 0; d < shape.rank; d++) {

@@ -21,8 +21,7 @@ plait_sharding plait_sharding_inside(const plait_sharding *outer, const plait_sh
 plait_sharding plait_sharding_beside(const plait_sharding *inner, const plait_sharding *manual,
                                      plait_shape shape);
 
-/* The part of a dimension's cut that a caller can name: even tiles, along whole axes of the mesh.
- */
+/* The part of a dimension's cut that a caller can name: even tiles, along whole mesh axes. */
 plait_digits plait_digits_nameable(const plait_digits *digits, int64_t size,
                                    const plait_digits *axes);
 

@@ -1,4 +1,8 @@
-/* Gradients that are accumulated over a loop's turns are the case in point. */
+/* Moves a sum across devices out of a loop that only accumulates it, as one over gradients does.
+ *
+ * `state += all_reduce(x)` becomes `state += x`, with the state starting from zero. After the loop
+ * it is reduced once and added to its real initial value. The sum may be reshaped, transposed or
+ * scaled on its way to the state, provided that nothing else reads any value on that way. */
 #include "ir/collectives.h"
 #include "ir/combiner.h"
 #include "ir/rewrite.h"

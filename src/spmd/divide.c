@@ -159,8 +159,7 @@ static void fit_attributes(const division *x, plait_op *local) {
   }
 }
 
-/* Every operand has been brought to the place of the result's tile, so each fills in its own part.
- */
+/* Every operand has been shifted to the result's tile, so each fills in its own part. */
 static plait_value *overlay(const division *x, plait_values operands, int d) {
   plait_value *result = operands.items[0];
   for (int i = 1; i < operands.count; i++) {

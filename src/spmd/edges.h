@@ -25,8 +25,8 @@ plait_reach plait_reach_of_tile(int dim, int64_t size, const plait_digits *digit
 /* Whether the elements lie so near each device's own tile that exchanging beats gathering. */
 bool plait_reach_is_near(const plait_reach *reach);
 
-/* The elements in reach, from `x`: a tile along the dimension if they are near, and else all of it.
- */
+/* The elements in reach. Along the dimension, `x` is the device's tile if they are near, and
+ * otherwise the whole operand. */
 plait_value *plait_build_reach(plait_builder *b, plait_value *x, const plait_reach *reach);
 
 /* Puts `other`, as in plait_build_masked(), in place of those that lie outside the operand. */

@@ -5,8 +5,7 @@
  * where they disagree with a product, moving the product's operands is the cheaper way out. Any
  * outcome is right, since the partitioner moves whatever does not fit.
  *
- * All this happens once for each priority. Until its turn, a dimension neither spreads nor grows.
- */
+ * All this happens once for each priority. Until its turn, a dimension stays out of it. */
 #include "spmd/propagate.h"
 
 #include "ir/builder.h"
