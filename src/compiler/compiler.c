@@ -143,7 +143,7 @@ plait_status plait_compile_program(plait_arena *arena, const plait_recipe *recip
   plait_transpose_ends(module, made);
   PLAIT_TRY(run_passes(module, plait_passes + 1, plait_pass_count - 1, dump));
   made->may_not_end = plait_block_may_not_end(module->main->body);
-  PLAIT_TRY(plait_settle_attention(module, target->device));
+  PLAIT_TRY(plait_settle_attention(module, target->device, settings.use_routines));
   PLAIT_TRY(end_stage(module, "attention", dump));
   if (target->device->is_wide) PLAIT_TRY(run_passes(module, &split_scans, 1, dump));
   PLAIT_TRY(run_passes(module, preparations, PLAIT_COUNT_OF(preparations), dump));

@@ -10,6 +10,8 @@ import pytest
 from attention_test import TOLERANCES, tensors, with_gradients
 from jax import lax
 
+from plait.jax import attention
+
 T, H = 256, 16
 POSITIONS = np.arange(T)
 LENGTHS = np.array([T, 70], "i4")
@@ -356,6 +358,16 @@ def differentiates_twice(q, k, v):
 )
 def test_what_is_not_just_attention_is_left_alone(function, compare):
     assert not compare(function, *tensors(0, 2, T, T, 4, 4, H)[:3])
+
+
+@pytest.mark.parametrize("spelling", [by_hand, functools.partial(attention, is_causal=True)])
+def test_attention_works_with_the_routines_turned_off(spelling):
+    q, k, v, given = tensors(0, 1, T, T, 2, 2, H)
+    lowered = jax.jit(functools.partial(with_gradients, spelling)).lower(given, q, k, v)
+    usual, plain = lowered.compile(), lowered.compile({"plait_use_routines": False})
+    assert "routine attention" in usual.as_text()
+    assert "routine" not in plain.as_text()
+    np.testing.assert_allclose(plain(given, q, k, v), usual(given, q, k, v), atol=1e-4)
 
 
 def test_a_site_that_would_be_slower_is_left_alone(compare):

@@ -7,8 +7,10 @@
 
 /* Runs after the general passes. Turns the attention that the program spells out into attention
  * ops, where the device has a routine for it and that is quicker. Afterwards every attention op has
- * one batch dimension and is one that the device takes: any other is spelled out. */
-plait_status plait_settle_attention(plait_module *module, const plait_device *device);
+ * one batch dimension and is one that the device takes: any other is spelled out, as all are
+ * without `uses_routines`. */
+plait_status plait_settle_attention(plait_module *module, const plait_device *device,
+                                    bool uses_routines);
 
 /* find.c. Returns whether it found any. */
 bool plait_find_attention(plait_module *module, const plait_device *device);

@@ -33,6 +33,7 @@ static plait_value *with_one_batch_dim(plait_builder *b, plait_value *x, int bat
 
 typedef struct {
   const plait_device *device;
+  bool uses_routines;
   const int *use_counts;
 } settler;
 
@@ -50,7 +51,8 @@ static bool settle_op(plait_builder *b, plait_op *op) {
   bool gives_bias_gradient = bias_gradient && s->use_counts[bias_gradient->id];
   if (bias_gradient && !gives_bias_gradient) op->results.count--;
   parts.tensors[PLAIT_ATTENTION_BIAS_GRADIENT] = NULL;
-  if (!plait_build_attention_for(b, s->device, &parts, plait_result(op, 0)->shape.element,
+  if (!s->uses_routines ||
+      !plait_build_attention_for(b, s->device, &parts, plait_result(op, 0)->shape.element,
                                  gives_bias_gradient)) {
     plait_expand_attention(b, &parts);
   }
@@ -111,13 +113,16 @@ static bool has_op(const plait_block *block, plait_opcode code) {
   return false;
 }
 
-plait_status plait_settle_attention(plait_module *module, const plait_device *device) {
+plait_status plait_settle_attention(plait_module *module, const plait_device *device,
+                                    bool uses_routines) {
   plait_block *body = module->main->body;
   bool has_ops = has_op(body, PLAIT_OP_ATTENTION);
   if (has_ops && has_op(body, PLAIT_OP_EXECUTION_COUNT)) share_counts_if_repeated(module);
-  bool has_found = plait_find_attention(module, device);
-  if (has_ops)
-    plait_rewrite(module, body, settle_op, &(settler){device, plait_count_uses(module, body)});
+  bool has_found = uses_routines && plait_find_attention(module, device);
+  if (has_ops) {
+    settler s = {device, uses_routines, plait_count_uses(module, body)};
+    plait_rewrite(module, body, settle_op, &s);
+  }
   if (!has_ops && !has_found) return NULL;
 
   /* Merging would undo what barriers kept apart. */
