@@ -25,6 +25,7 @@ static const plait_pass preparations[] = {
     {"defer_sums", plait_defer_sums},
     {"shape_collectives", plait_shape_collectives},
     {"apply_layouts", plait_apply_layouts},
+    {"cut_reshape_chains", plait_cut_reshape_chains},
     {"fuse_matvecs", plait_fuse_matvecs},
     {"retype_products", plait_retype_products},
     {"orient_weights", plait_orient_weights},

@@ -85,6 +85,21 @@ def test_a_long_chain_of_ops(step, ops):
     np.testing.assert_array_equal(run_text(lines, f"%v{steps}"), expected)
 
 
+def reshapes_between_barriers(i):
+    return [
+        f"%a{i} = stablehlo.reshape %v{i} : ({VECTOR}) -> tensor<2x4xui32>",
+        f"%b{i} = stablehlo.optimization_barrier %a{i} : tensor<2x4xui32>",
+        f"%c{i} = stablehlo.reshape %b{i} : (tensor<2x4xui32>) -> {VECTOR}",
+        f"%v{i + 1} = stablehlo.optimization_barrier %c{i} : {VECTOR}",
+    ]
+
+
+def test_a_long_chain_of_reshapes_that_barriers_kept_apart():
+    lines = [line for i in range(10_000) for line in reshapes_between_barriers(i)]
+    lines.append(f"%last = stablehlo.not %v10000 : {VECTOR}")
+    np.testing.assert_array_equal(run_text(lines, "%last"), ~START)
+
+
 @pytest.mark.parametrize("count", [500, pytest.param(20_000, marks=pytest.mark.slow)])
 def test_an_op_with_many_operands(count):
     whole = f"tensor<{8 * count}xui32>"

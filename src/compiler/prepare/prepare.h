@@ -16,6 +16,9 @@ plait_status plait_apply_layouts(plait_module *module);
  * and spells out any reduction that process groups lack. */
 plait_status plait_shape_collectives(plait_module *module);
 
+/* Leaves only short chains of reshapes, which whatever follows may walk for each use. */
+plait_status plait_cut_reshape_chains(plait_module *module);
+
 /* Spells out a product of a vector with a matrix that is not in memory, so that they fuse. */
 plait_status plait_fuse_matvecs(plait_module *module);
 
