@@ -141,6 +141,7 @@ plait_status plait_compile_program(plait_arena *arena, const plait_recipe *recip
   PLAIT_TRY(run_passes(module, plait_passes, 1, dump));
   plait_round_factors(module, (plait_precision)settings.matrix_precision);
   PLAIT_TRY(partition(module, recipe, divider, dump, made));
+  if (divider) plait_round_factors(module, (plait_precision)settings.matrix_precision);
   plait_transpose_ends(module, made);
   PLAIT_TRY(run_passes(module, plait_passes + 1, plait_pass_count - 1, dump));
   made->may_not_end = plait_block_may_not_end(module->main->body);

@@ -335,6 +335,13 @@ def test_a_custom_partitioner_may_ask_for_other_shardings(partitioned):
     assert "collective_permute" in partitioned(product_by_hand(swapped), *operands)[0]
 
 
+def test_the_matrix_precision_reaches_a_custom_partitioners_products():
+    a, b = np.full((6, 8), 1 + 2**-9, "f4"), np.ones((8, 4), "f4")
+    placed = NamedSharding(MESH, P("y", "x")), NamedSharding(MESH, P("x"))
+    function = jax.jit(product_by_hand(), compiler_options={"plait_matrix_precision": "bf16"})
+    np.testing.assert_array_equal(function(*jax.device_put((a, b), placed))[0], 8)
+
+
 def test_an_executable_outlives_its_custom_partitioner():
     a, b = whole_numbers(6, 8), whole_numbers(8, 4)
     operands = jax.device_put(
