@@ -108,6 +108,13 @@ def test_the_outputs_of_a_scan_are_not_cleared_first(dump, reverse):
     np.testing.assert_array_equal(jax.jit(running_sums)(xs), xs[order].cumsum(0)[order] - xs)
 
 
+def test_the_cost_of_a_scan_counts_no_clearing():
+    doubled = jax.jit(lambda xs: lax.scan(lambda _, x: (None, 2 * x), None, xs)[1])
+    xs = floats(300, 100)
+    one_turn = doubled.lower(xs).compile().cost_analysis()
+    assert 2 * xs[0].nbytes <= one_turn["bytes accessed"] < 3 * xs[0].nbytes
+
+
 @pytest.mark.parametrize(("first", "end", "shift"), [(0, 299, 0), (1, 301, 0), (0, 300, -1)])
 def test_rows_that_a_loop_skips_keep_their_values(first, end, shift):
     def write(i, table):

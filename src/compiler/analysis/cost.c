@@ -149,6 +149,7 @@ static plait_cost cost_of_regions(counter *c, const plait_stage *stage) {
 static plait_cost cost_of_stage(counter *c, const plait_stage *stage) {
   if (stage->kind == PLAIT_STEP_CONTROL) return cost_of_regions(c, stage);
   const plait_op *op = stage->op;
+  if (plait_op_find(op, PLAIT_ATTR_IS_UNREAD)) return (plait_cost){0};
   c->stage = stage;
   plait_cost cost =
       cost_with_operands(c, op, op->results.count ? count_of(plait_result(op, 0)) : 0);
