@@ -1,17 +1,17 @@
-/* The pipeline, from top to bottom. */
+/* The pipeline. plait_compile_program(), at the end, runs the four parts of this file in order. */
 #include "compiler/compiler.h"
 
 #include "base/hash.h"
 #include "compiler/analysis/analysis.h"
 #include "compiler/attention/attention.h"
 #include "compiler/divisions.h"
+#include "compiler/emit/emit.h"
+#include "compiler/fingerprint.h"
 #include "compiler/formats.h"
 #include "compiler/plan/plan.h"
 #include "compiler/plan/print.h"
-#include "compiler/prepare/precompute.h"
 #include "compiler/prepare/prepare.h"
 #include "import/import.h"
-#include "ir/fingerprint.h"
 #include "ir/loops.h"
 #include "ir/print.h"
 #include "ir/rewrite.h"
@@ -19,29 +19,109 @@
 #include "passes/passes.h"
 #include "spmd/spmd.h"
 
-static const plait_pass split_scans = {"split_scans", plait_split_scans};
+typedef struct {
+  const plait_recipe *recipe;
+  const plait_compile_target *target;
+  plait_settings settings;
+  plait_module *module;
+  plait_call_divider *divider; /* NULL unless the recipe divides custom calls */
+  plait_program *program;
+} compilation;
 
-static const plait_pass preparations[] = {
-    {"defer_sums", plait_defer_sums},
-    {"shape_collectives", plait_shape_collectives},
-    {"apply_layouts", plait_apply_layouts},
-    {"cut_reshape_chains", plait_cut_reshape_chains},
-    {"fuse_matvecs", plait_fuse_matvecs},
-    {"retype_products", plait_retype_products},
-    {"orient_weights", plait_orient_weights},
-    {"widen_updates", plait_widen_updates},
-    {"skip_fills", plait_skip_fills},
-    {"alternate_buffers", plait_alternate_buffers},
-    {"split_reductions", plait_split_reductions},
-};
-
-/* These follow precomputing, whose sums must be split to be accurate, but whose scatters need not.
+/* Takes what a pass returned. If it succeeded and there is a dump, prints and verifies the module.
  */
-static const plait_pass last_preparations[] = {
-    {"split_scatters", plait_split_scatters},
-    /* Last, since it relies on knowing every update and every result. */
-    {"unshare_fills", plait_unshare_fills},
-};
+static plait_status end_pass(const compilation *c, const char *name, plait_status status) {
+  plait_dump *dump = c->target->dump;
+  if (status || !dump) return status;
+  PLAIT_DUMP_STAGE(dump, name, plait_module_print, c->module);
+  PLAIT_TRY_IN(plait_module_verify(c->module), "after %s", name);
+  plait_dump_time(dump, "verify");
+  return NULL;
+}
+
+/* 1. The module, and a program that has nothing but its name, formats and fingerprint. */
+
+static plait_status import(plait_arena *arena, compilation *c) {
+  const plait_compile_options *options = &c->recipe->options;
+  PLAIT_TRY(plait_settings_read(options, &c->settings));
+  plait_device_counts counts = {options->replica_count, options->partition_count};
+  PLAIT_TRY(plait_import_for(arena, c->recipe->source, counts, &c->module));
+  PLAIT_DUMP_STAGE(c->target->dump, "import", plait_module_print, c->module);
+
+  c->program = plait_program_create(arena, c->module->name);
+  c->program->replica_count = c->module->replica_count;
+  c->program->partition_count = c->module->partition_count;
+  PLAIT_TRY(plait_choose_formats(c->module, options, c->program));
+
+  uint64_t hash_of_divisions = 0;
+  PLAIT_TRY(plait_read_divisions(c->module, c->recipe->divisions, &hash_of_divisions, &c->divider));
+  uint64_t hash = plait_compile_fingerprint(c->module, c->recipe, &c->settings, c->program);
+  c->program->fingerprint = plait_hash_mix(hash, hash_of_divisions);
+  plait_dump_time(c->target->dump, "fingerprint");
+  return NULL;
+}
+
+/* 2. One simple function, for one device. */
+
+static plait_status partition(const compilation *c) {
+  PLAIT_TRY(plait_simplify_indices(c->module));
+  plait_open_ends open = {c->recipe->open_parameters, c->recipe->open_results};
+  plait_end_shardings ends =
+      plait_partition_module(c->module, open, c->divider, c->program->arena, c->target->dump);
+  c->program->parameter_shardings = ends.parameters;
+  c->program->result_shardings = ends.results;
+
+  /* A tile of the wrong shape would be read out of bounds, so this pass is always checked. */
+  PLAIT_TRY_IN(plait_module_verify(c->module), "after partition");
+  return NULL;
+}
+
+static plait_status simplify(const compilation *c) {
+  plait_module *m = c->module;
+  plait_precision precision = (plait_precision)c->settings.matrix_precision;
+  PLAIT_TRY(end_pass(c, "inline", plait_inline(m)));
+  plait_round_factors(m, precision);
+  if (m->partition_count > 1) PLAIT_TRY(end_pass(c, "partition", partition(c)));
+  if (c->divider) plait_round_factors(m, precision); /* its answers bring products of their own */
+  plait_transpose_ends(m, c->program);
+
+  for (int i = 1; i < plait_pass_count; i++) { /* the first is inlining */
+    PLAIT_TRY(end_pass(c, plait_passes[i].name, plait_passes[i].run(m)));
+  }
+
+  /* Asked now, because a preparation can hide how a loop counts. */
+  c->program->may_not_end = plait_block_may_not_end(m->main->body);
+  return NULL;
+}
+
+/* 3. The same function, in the form that plans best. */
+
+static plait_status prepare(const compilation *c) {
+  plait_module *m = c->module;
+  const plait_device *device = c->target->device;
+  PLAIT_TRY(end_pass(c, "attention", plait_settle_attention(m, device, c->settings.use_routines)));
+  if (device->is_wide) PLAIT_TRY(end_pass(c, "split_scans", plait_split_scans(m)));
+  PLAIT_TRY(end_pass(c, "defer_sums", plait_defer_sums(m)));
+  PLAIT_TRY(end_pass(c, "shape_collectives", plait_shape_collectives(m)));
+  PLAIT_TRY(end_pass(c, "apply_layouts", plait_apply_layouts(m)));
+  PLAIT_TRY(end_pass(c, "cut_reshape_chains", plait_cut_reshape_chains(m)));
+  PLAIT_TRY(end_pass(c, "fuse_matvecs", plait_fuse_matvecs(m)));
+  PLAIT_TRY(end_pass(c, "retype_products", plait_retype_products(m)));
+  PLAIT_TRY(end_pass(c, "orient_weights", plait_orient_weights(m)));
+  PLAIT_TRY(end_pass(c, "widen_updates", plait_widen_updates(m)));
+  PLAIT_TRY(end_pass(c, "skip_fills", plait_skip_fills(m)));
+  PLAIT_TRY(end_pass(c, "alternate_buffers", plait_alternate_buffers(m)));
+
+  /* The sums that are precomputed must be split to be accurate, but the scatters need not. */
+  PLAIT_TRY(end_pass(c, "split_reductions", plait_split_reductions(m)));
+  PLAIT_TRY(end_pass(c, "precompute", plait_precompute(m, c->target->run_on_host)));
+  PLAIT_TRY(end_pass(c, "split_scatters", plait_split_scatters(m)));
+
+  /* Last, since it relies on knowing every update and every result. */
+  return end_pass(c, "unshare_fills", plait_unshare_fills(m));
+}
+
+/* 4. The plan, and its thunks and kernels. */
 
 static const struct {
   const char *name;
@@ -58,119 +138,36 @@ static const struct {
     {"place_scratch", plait_place_scratch},
 };
 
-static plait_status end_stage(const plait_module *module, const char *name, plait_dump *dump) {
-  if (!dump) return NULL;
-  PLAIT_DUMP_STAGE(dump, name, plait_module_print, module);
-  PLAIT_TRY_IN(plait_module_verify(module), "after %s", name);
-  plait_dump_time(dump, "verify");
-  return NULL;
-}
-
-static plait_status partition(plait_module *module, const plait_recipe *recipe,
-                              plait_call_divider *divider, plait_dump *dump,
-                              plait_program *program) {
-  program->replica_count = module->replica_count;
-  program->partition_count = module->partition_count;
-  if (module->partition_count == 1) return NULL;
-
-  PLAIT_TRY(plait_simplify_indices(module));
-  plait_open_ends open = {recipe->open_parameters, recipe->open_results};
-  plait_end_shardings ends = plait_partition_module(module, open, divider, program->arena, dump);
-  program->parameter_shardings = ends.parameters;
-  program->result_shardings = ends.results;
-  /* A tile of the wrong shape would be read out of bounds, so this stage is always checked. */
-  PLAIT_TRY_IN(plait_module_verify(module), "after partition");
-  return end_stage(module, "partition", dump);
-}
-
-static plait_status run_passes(plait_module *module, const plait_pass *passes, int count,
-                               plait_dump *dump) {
-  for (int i = 0; i < count; i++) {
-    PLAIT_TRY(passes[i].run(module));
-    PLAIT_TRY(end_stage(module, passes[i].name, dump));
+static plait_status plan_and_emit(plait_arena *arena, const compilation *c) {
+  const plait_compile_target *target = c->target;
+  plait_planner planner = {
+      .arena = arena,
+      .module = c->module,
+      .device = target->device,
+      .program = c->program,
+      .settings = c->settings,
+      .use_counts = plait_count_uses(c->module, c->module->main->body),
+  };
+  for (size_t i = 0; i < PLAIT_COUNT_OF(phases); i++) {
+    phases[i].run(&planner);
+    plait_dump_time(target->dump, phases[i].name);
   }
+  PLAIT_DUMP_STAGE(target->dump, "plan", plait_plan_print, &planner);
+
+  PLAIT_TRY(plait_emit_thunks(&planner));
+  plait_dump_time(target->dump, "lower");
+  plait_restore_end_shapes(c->program);
+  if (target->analysis) *target->analysis = plait_analyze(&planner, target->analysis_arena);
   return NULL;
-}
-
-static uint64_t hash_formats(uint64_t hash, const plait_format *formats, plait_values values) {
-  PLAIT_EACH (value, values) {
-    plait_format format = formats[value_at];
-    size_t size = format.layout ? (size_t)value->shape.rank * sizeof(int) : 0;
-    hash = plait_hash_bytes(plait_hash_mix(hash, format.memory), format.layout, size);
-  }
-  return hash;
-}
-
-static uint64_t fingerprint(const plait_module *module, const plait_recipe *recipe,
-                            const plait_settings *settings, const plait_program *program) {
-  uint64_t hash = plait_recipe_hash(plait_module_fingerprint(module), recipe);
-  hash = hash_formats(hash, program->parameter_formats, module->main->body->parameters);
-  hash = hash_formats(hash, program->result_formats, module->main->body->results);
-  return plait_settings_hash(hash, settings);
-}
-
-static plait_status check_memory(const plait_program *program, double limit_gib) {
-  plait_memory_stats device, host;
-  plait_program_count_memory(program, &device, &host);
-  double gib = ((double)device.peak_bytes + (double)device.constant_bytes) / (1 << 30);
-  if (gib <= limit_gib) return NULL;
-  return plait_errorf(PLAIT_RESOURCE_EXHAUSTED,
-                      "%s needs %g GiB on each device, but plait_memory_limit_gib is %g",
-                      program->name, gib, limit_gib);
 }
 
 plait_status plait_compile_program(plait_arena *arena, const plait_recipe *recipe,
                                    const plait_compile_target *target, plait_program **program) {
-  plait_dump *dump = target->dump;
-  plait_settings settings;
-  PLAIT_TRY(plait_settings_read(&recipe->options, &settings));
-  plait_module *module;
-  plait_device_counts counts = {recipe->options.replica_count, recipe->options.partition_count};
-  PLAIT_TRY(plait_import_for(arena, recipe->source, counts, &module));
-  PLAIT_DUMP_STAGE(dump, "import", plait_module_print, module);
-
-  plait_program *made = plait_program_create(arena, module->name);
-  PLAIT_TRY(plait_choose_formats(module, &recipe->options, made));
-  plait_call_divider *divider;
-  uint64_t hash_of_divisions = 0;
-  PLAIT_TRY(plait_read_divisions(module, recipe->divisions, &hash_of_divisions, &divider));
-  made->fingerprint =
-      plait_hash_mix(fingerprint(module, recipe, &settings, made), hash_of_divisions);
-  plait_dump_time(dump, "fingerprint");
-
-  PLAIT_TRY(run_passes(module, plait_passes, 1, dump));
-  plait_round_factors(module, (plait_precision)settings.matrix_precision);
-  PLAIT_TRY(partition(module, recipe, divider, dump, made));
-  if (divider) plait_round_factors(module, (plait_precision)settings.matrix_precision);
-  plait_transpose_ends(module, made);
-  PLAIT_TRY(run_passes(module, plait_passes + 1, plait_pass_count - 1, dump));
-  made->may_not_end = plait_block_may_not_end(module->main->body);
-  PLAIT_TRY(plait_settle_attention(module, target->device, settings.use_routines));
-  PLAIT_TRY(end_stage(module, "attention", dump));
-  if (target->device->is_wide) PLAIT_TRY(run_passes(module, &split_scans, 1, dump));
-  PLAIT_TRY(run_passes(module, preparations, PLAIT_COUNT_OF(preparations), dump));
-  PLAIT_TRY(plait_precompute(module, target->run_on_host));
-  PLAIT_TRY(end_stage(module, "precompute", dump));
-  PLAIT_TRY(run_passes(module, last_preparations, PLAIT_COUNT_OF(last_preparations), dump));
-
-  plait_planner planner = {
-      .arena = arena,
-      .module = module,
-      .device = target->device,
-      .program = made,
-      .settings = settings,
-      .use_counts = plait_count_uses(module, module->main->body),
-  };
-  for (size_t i = 0; i < PLAIT_COUNT_OF(phases); i++) {
-    phases[i].run(&planner);
-    plait_dump_time(dump, phases[i].name);
-  }
-  PLAIT_DUMP_STAGE(dump, "plan", plait_plan_print, &planner);
-
-  PLAIT_TRY(plait_emit_thunks(&planner));
-  plait_dump_time(dump, "lower");
-  plait_restore_end_shapes(made);
-  if (target->analysis) *target->analysis = plait_analyze(&planner, target->analysis_arena);
-  *program = made;
-  return check_memory(made, settings.memory_limit_gib);
+  compilation c = {recipe, target};
+  PLAIT_TRY(import(arena, &c));
+  PLAIT_TRY(simplify(&c));
+  PLAIT_TRY(prepare(&c));
+  PLAIT_TRY(plan_and_emit(arena, &c));
+  *program = c.program;
+  return plait_check_memory(c.program, c.settings.memory_limit_gib);
 }

@@ -5,6 +5,11 @@
 
 #include "ir/builder.h"
 
+/* The layout of one of a custom call's operands or results, as `key` says. */
+static inline plait_ints plait_call_layout(const plait_op *call, plait_attr_key key, int position) {
+  return plait_op_find(call, key)->list.items[position].ints;
+}
+
 plait_shape plait_stored_shape(plait_arena *arena, plait_shape logical, plait_ints layout);
 plait_shape plait_logical_shape(plait_arena *arena, plait_shape stored, plait_ints layout);
 

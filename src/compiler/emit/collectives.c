@@ -1,7 +1,7 @@
 /* Makes the thunks of collectives that plait_shape_collectives() has seen. */
 #include "compiler/collectives.h"
+#include "compiler/emit/parts.h"
 #include "ir/collectives.h"
-#include "runtime/thunks/thunks.h"
 
 plait_device_table plait_device_table_of(const plait_op *op) {
   const plait_attr *pairs = plait_op_find(op, PLAIT_ATTR_SOURCE_TARGET_PAIRS);
@@ -31,8 +31,8 @@ static plait_status emit_one(plait_planner *p, const plait_op *op, bool is_async
   plait_collective collective = {
       .kind = kind_of(op),
       .devices = plait_device_table_of(op),
-      .input = plait_storage_of(p, plait_operand(op, 0))->slice,
-      .output = plait_storage_of(p, plait_result(op, 0))->slice,
+      .input = plait_slice_of(p, plait_operand(op, 0)),
+      .output = plait_slice_of(p, plait_result(op, 0)),
       .element = plait_result(op, 0)->shape.element,
       .is_async = is_async,
   };
@@ -43,10 +43,7 @@ static plait_status emit_one(plait_planner *p, const plait_op *op, bool is_async
                                        "maximum or bitwise reduction of a usual type"));
   }
   *thunk = plait_thunk_collective(p->program, &collective);
-  if (op->location.file) {
-    plait_thunk_at(p->program, *thunk,
-                   plait_arena_printf(p->arena, "%s:%d", op->location.file, op->location.line));
-  }
+  plait_thunk_at(p->program, *thunk, plait_source_line(p, op));
   return NULL;
 }
 

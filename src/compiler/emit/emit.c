@@ -1,12 +1,12 @@
 /* Makes a thunk of each launch. */
+#include "compiler/emit/emit.h"
+
 #include <string.h>
 
 #include "base/hash.h"
 #include "compiler/collectives.h"
-#include "compiler/emit/foreign.h"
-#include "compiler/emit/launch_kernel.h"
+#include "compiler/emit/parts.h"
 #include "kernel/fingerprint.h"
-#include "runtime/thunks/thunks.h"
 
 typedef struct {
   plait_bytes fingerprint;
@@ -51,11 +51,11 @@ static plait_thunk *emit_routine(const plait_planner *p, const plait_step *step)
   for (int i = 0; i < count; i++) {
     plait_value *value = call->operands[i].value;
     int64_t skipped = call->operands[i].offset * plait_elements[value->shape.element].bytes;
-    buffers[i] = plait_storage_of(p, value)->slice;
+    buffers[i] = plait_slice_of(p, value);
     buffers[i].offset += skipped;
     buffers[i].size -= skipped;
   }
-  PLAIT_EACH (result, op->results) buffers[count + result_at] = plait_storage_of(p, result)->slice;
+  PLAIT_EACH (result, op->results) buffers[count + result_at] = plait_slice_of(p, result);
   return plait_thunk_routine(p->program, &call->routine, buffers, step->workspace->slice);
 }
 
@@ -68,10 +68,9 @@ static plait_status emit_control(emitter *e, const plait_stage *stage, plait_thu
 
   if (stage->op->code == PLAIT_OP_WHILE) {
     plait_value *predicate = stage->op->regions.items[0]->results.items[0];
-    *thunk =
-        plait_thunk_while(p->program, blocks[0], plait_storage_of(p, predicate)->slice, blocks[1]);
+    *thunk = plait_thunk_while(p->program, blocks[0], plait_slice_of(p, predicate), blocks[1]);
   } else {
-    plait_slice index = plait_storage_of(p, plait_operand(stage->op, 0))->slice;
+    plait_slice index = plait_slice_of(p, plait_operand(stage->op, 0));
     *thunk = plait_thunk_conditional(p->program, index, blocks, stage->regions.count);
   }
   return NULL;
@@ -100,33 +99,30 @@ static plait_status emit_launch(emitter *e, plait_launch launch, plait_thunk **t
   }
 }
 
-static const char *source_of(plait_arena *arena, plait_launch launch) {
+static const char *source_of(const plait_planner *p, plait_launch launch) {
   for (int i = launch.step_count - 1; i >= 0; i--) {
     PLAIT_EACH (stage, launch.steps[i]->stages) {
-      plait_location location = stage->op->location;
-      if (location.file) return plait_arena_printf(arena, "%s:%d", location.file, location.line);
+      if (stage->op->location.file) return plait_source_line(p, stage->op);
     }
   }
   return NULL;
 }
 
-typedef PLAIT_LIST(plait_thunk *) thunk_list;
-
-static plait_status add_thunk(emitter *e, plait_launch launch, thunk_list *thunks) {
+static plait_status add_thunk(emitter *e, plait_launch launch, plait_thunk_list *thunks) {
   plait_planner *p = e->p;
   plait_thunk *thunk = NULL;
   PLAIT_TRY(emit_launch(e, launch, &thunk));
   if (!thunk) return NULL;
   PLAIT_PUSH(p->arena, p->emitted, (plait_emitted){launch, thunk});
-  PLAIT_PUSH(p->arena, *thunks, plait_thunk_at(p->program, thunk, source_of(p->arena, launch)));
+  PLAIT_PUSH(p->arena, *thunks, plait_thunk_at(p->program, thunk, source_of(p, launch)));
   return NULL;
 }
 
 static plait_status emit_block(emitter *e, const plait_block_plan *plan, plait_thunk **thunk) {
   plait_planner *p = e->p;
-  thunk_list thunks = {0};
+  plait_thunk_list thunks = {0};
   for (int next = 0; next < plan->launches.count;) {
-    thunk_list together = {0};
+    plait_thunk_list together = {0};
     do {
       PLAIT_TRY(add_thunk(e, plan->launches.items[next++], &together));
     } while (next < plan->launches.count && plan->launches.items[next].is_beside_last);

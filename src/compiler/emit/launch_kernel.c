@@ -1,6 +1,5 @@
 /* Puts the lowerings of a launch's stages together into one kernel. */
-#include "compiler/emit/launch_kernel.h"
-
+#include "compiler/emit/parts.h"
 #include "lower/op.h"
 
 enum { LARGEST_SHADOW = 512 }; /* in bytes */

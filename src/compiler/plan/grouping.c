@@ -7,7 +7,6 @@
  * A stage joins the step of its latest producer, or a later one that reads the same input. It only
  * ever moves earlier, and never before a producer, so no cycle can form. A small stage that joins
  * nothing also moves up, to be out of the way of the large ones that follow. */
-#include "compiler/collectives.h"
 #include "compiler/plan/plan.h"
 #include "lower/op.h"
 

@@ -26,7 +26,7 @@ typedef struct {
   int busy_until;                /* the position of the owner's last stage that reads it */
   bool is_reserved;              /* for one of the owner's results */
 
-  int first_launch, last_launch; /* 0 if never used */
+  int first_launch, last_launch; /* that use it, counting from 1; 0 if none does */
 } plait_storage;
 
 /* A stage's use of a stored value. */
@@ -93,6 +93,7 @@ typedef struct {
 
 typedef PLAIT_LIST(plait_launch) plait_launches;
 
+/* A launch and the thunk that it became. */
 typedef struct {
   plait_launch launch;
   const plait_thunk *thunk;
@@ -125,7 +126,7 @@ typedef struct {
   int *use_counts;                       /* by value id */
   plait_value_plan *values;              /* by value id */
   PLAIT_LIST(plait_block_plan *) blocks; /* outer ones first, so main leads */
-  PLAIT_LIST(plait_storage *) scratch;
+  PLAIT_LIST(plait_storage *) scratch;   /* all that is no parameter, result or constant */
   PLAIT_LIST(plait_emitted) emitted;
 } plait_planner;
 
@@ -149,14 +150,17 @@ static inline plait_storage *plait_storage_of(const plait_planner *p, plait_valu
 /* The phases, in order. */
 void plait_choose_stored_values(plait_planner *p); /* fusion.c */
 void plait_make_stages(plait_planner *p);          /* stages.c */
-void plait_gather_collectives(plait_planner *p);   /* schedule_collectives.c */
+void plait_gather_collectives(plait_planner *p);   /* gather_collectives.c */
 void plait_order_stages(plait_planner *p);         /* order.c */
 void plait_group_stages(plait_planner *p);         /* grouping.c */
 void plait_assign_storage(plait_planner *p);       /* storage.c */
-void plait_overlap_collectives(plait_planner *p);  /* schedule_collectives.c */
+void plait_overlap_collectives(plait_planner *p);  /* overlap_collectives.c */
 void plait_form_launches(plait_planner *p);        /* launches.c */
 void plait_place_scratch(plait_planner *p);        /* scratch.c */
-plait_status plait_emit_thunks(plait_planner *p);  /* emit.c */
+
+/* Whether a stage can join a step of collectives, provided that it needs none of their results. */
+bool plait_can_launch_together(const plait_planner *p, const plait_step *step,
+                               const plait_stage *stage);
 
 /* How an op is carried out, once routines have been chosen. */
 plait_step_kind plait_step_kind_of(const plait_planner *p, const plait_op *op);

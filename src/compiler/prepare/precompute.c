@@ -1,8 +1,7 @@
 /* Folding in the simplifier interprets each op, which suits a few elements. Here the ops that
  * depend only on constants are fused into kernels, which run natively on this machine. */
-#include "compiler/prepare/precompute.h"
-
 #include "compiler/plan/plan.h"
+#include "compiler/prepare/prepare.h"
 #include "ir/combiner.h"
 #include "ir/literal.h"
 #include "ir/rewrite.h"
