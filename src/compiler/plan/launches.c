@@ -30,6 +30,7 @@ static bool is_small(const plait_planner *p, const plait_step *step) {
   return true;
 }
 
+/* Scratch is local for as long as one small kernel is its only user. */
 static void touch(void *context, plait_storage *storage, bool is_written) {
   (void)is_written;
   const timeline *c = context;
@@ -40,6 +41,7 @@ static void touch(void *context, plait_storage *storage, bool is_written) {
                       storage->slice.size <= LARGEST_LOCAL;
 }
 
+/* Launches that run side by side share one moment, so their scratch does not overlap. */
 static void tick(timeline *c, plait_launch launch) {
   c->now += !launch.is_beside_last;
   c->is_in_kernel = launch.is_small;
@@ -56,6 +58,8 @@ static void enter_regions(timeline *c, plait_launch launch) {
   PLAIT_EACH (region, stage->regions) {
     form_launches(c, region);
     if (stage->op->code != PLAIT_OP_WHILE || region_at > 0) continue;
+
+    /* The thunk itself reads the predicate, after the condition. */
     c->now++;
     c->is_in_kernel = false;
     touch(c, plait_storage_of(c->p, region->block->results.items[0]), false);
@@ -63,35 +67,38 @@ static void enter_regions(timeline *c, plait_launch launch) {
   tick(c, launch);
 }
 
-/* One large step, or as many small ones as go in a kernel. */
-static plait_launch next_run(const plait_planner *p, plait_step **steps, int count) {
+/* From the step at `first`: one large step, or as many small ones as go in a kernel. */
+static plait_launch run_from(const plait_planner *p, const plait_block_plan *plan, int first) {
+  plait_step **steps = plan->steps.items + first;
+  int64_t most = plait_min(plan->steps.count - first, MOST_STEPS);
   plait_launch run = {steps, 1, is_small(p, steps[0])};
-  while (run.is_small && run.step_count < plait_min(count, MOST_STEPS) &&
-         is_small(p, steps[run.step_count])) {
+  while (run.is_small && run.step_count < most && is_small(p, steps[run.step_count])) {
     run.step_count++;
   }
   if (run.step_count == 1 && steps[0]->kind == PLAIT_STEP_COPY) run.is_small = false;
   return run;
 }
 
-/* Adds the launches for the start of a run, and returns how many steps they hold. */
-static int add_launches(const plait_planner *p, plait_block_plan *plan, plait_launch run) {
-  if (run.step_count > 1 && p->device->launches_on_caller) {
-    int taken = plait_find_strands(p, run, &plan->launches);
-    if (taken) return taken;
-    int light = plait_count_light_steps(run);
-    plait_launch rest = {run.steps + light, run.step_count - light};
-    if (light && plait_find_strands(p, rest, &(plait_launches){0})) run.step_count = light;
-  }
+/* Adds launches for some of the steps from `first` on, and returns how many steps they hold. */
+static int add_launches(const plait_planner *p, plait_block_plan *plan, int first) {
+  plait_launch run = run_from(p, plan, first);
+  bool may_divide = run.step_count > 1 && p->device->launches_on_caller;
+  int taken = may_divide ? plait_find_strands(p, run, &plan->launches) : 0;
+  if (taken) return taken;
+  int position = plan->launches.count;
   PLAIT_PUSH(p->arena, plan->launches, run);
-  return run.step_count;
+
+  /* Light steps at the start may be all that ties the rest together. If so, they launch alone. */
+  int light = may_divide ? plait_count_light_steps(run) : 0;
+  if (light == 0 || light == run.step_count) return run.step_count;
+  taken = plait_find_strands(p, run_from(p, plan, first + light), &plan->launches);
+  if (!taken) return run.step_count;
+  plan->launches.items[position].step_count = light;
+  return light + taken;
 }
 
 static void form_launches(timeline *c, plait_block_plan *plan) {
-  for (int next = 0; next < plan->steps.count;) {
-    next += add_launches(c->p, plan,
-                         next_run(c->p, plan->steps.items + next, plan->steps.count - next));
-  }
+  for (int next = 0; next < plan->steps.count;) next += add_launches(c->p, plan, next);
   PLAIT_EACH (launch, plan->launches) {
     tick(c, launch);
     if (!launch.is_small && launch.steps[0]->kind == PLAIT_STEP_CONTROL) enter_regions(c, launch);

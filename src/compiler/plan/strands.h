@@ -4,8 +4,9 @@
 
 #include "compiler/plan/plan.h"
 
-/* Divides the first of a run of small steps into launches, none of which writes what another uses.
- * Returns how many steps that took, or 0 if it would not repay waking other threads. */
+/* Divides the start of a run of small steps into launches, none of which writes what another uses,
+ * and appends them to `found`. Returns how many steps they hold, or 0 if that would not repay
+ * waking other threads. */
 int plait_find_strands(const plait_planner *p, plait_launch run, plait_launches *found);
 
 /* How many steps at the start of the run do next to nothing. What follows often depends on them. */
