@@ -21,8 +21,9 @@ typedef struct {
 plait_status plait_ask_for_divisions(plait_arena *arena, const plait_call_owner *owner,
                                      plait_recipe *recipe);
 
-/* Gives the divider that repeats those answers, and mixes them into `hash`. The calls lose their
- * configuration, which names something in the process that made them. */
+/* Gives the divider that repeats those answers, or NULL if there are none, and mixes them into
+ * `hash`. The calls lose their configuration, which names something in the process that made them.
+ */
 plait_status plait_read_divisions(plait_module *module, plait_bytes divisions, uint64_t *hash,
                                   plait_call_divider **divider);
 

@@ -20,8 +20,7 @@ enum {
   GRADIENT_COPIES = 25,
 };
 
-/* Beyond this many scores they leave the cache, and their memory matters more than a little time.
- */
+/* This many scores leave the cache, and their memory matters more than a little time. */
 #define MANY_SCORES 0x1p23
 #define WORTH_OF_MEMORY 1.3
 

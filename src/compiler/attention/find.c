@@ -3,8 +3,7 @@
  * One walk in program order does it. The maximum of some scores starts a site. From there on, each
  * op whose operands have a meaning gives its result one, in the algebra of polynomial.h, until a
  * product of the weights or of the scores' gradient leads out. A site is rewritten only if that
- * explains every use of every value in it, so that nothing the size of the scores is left behind.
- */
+ * explains every use of every value in it, so that nothing as large as the scores is left. */
 #include <math.h>
 
 #include "compiler/attention/polynomial.h"
@@ -138,7 +137,8 @@ static void adopt_gradient(const finder *f, plait_site *site, plait_labelled x) 
     PLAIT_PUSH(f->arena, site->members, passed[i]);
   }
   give_meaning(f, x.value,
-               (meaning){site, x.labels, POLYNOMIAL, plait_monomial((plait_term){factor, .g = 1})});
+               (meaning){site, x.labels, POLYNOMIAL,
+                         plait_monomial((plait_polynomial_term){factor, .g = 1})});
 }
 
 /* What an operand of an element-wise op means, beside one that means `known`. */
@@ -147,7 +147,8 @@ static bool read_operand(const finder *f, const plait_op *op, int position, cons
   plait_value *operand = plait_operand(op, position);
   double number;
   if (plait_splat_number(operand, &number)) {
-    *m = (meaning){known->site, known->labels, POLYNOMIAL, plait_monomial((plait_term){number})};
+    *m = (meaning){known->site, known->labels, POLYNOMIAL,
+                   plait_monomial((plait_polynomial_term){number})};
     return isfinite(number);
   }
   if (!meaning_of(f, operand) && (op->code == PLAIT_OP_MULTIPLY || op->code == PLAIT_OP_DIVIDE)) {
@@ -209,7 +210,7 @@ static bool follow_select(const plait_op *op, int operand, meaning *x) {
       same |= 1U << selection_at;
     }
   }
-  plait_polynomial selector = plait_monomial((plait_term){1, .selections = same});
+  plait_polynomial selector = plait_monomial((plait_polynomial_term){1, .selections = same});
   return same && plait_polynomial_multiply(&x->polynomial, &selector);
 }
 
@@ -280,7 +281,8 @@ static bool follow(const finder *f, const plait_op *op, int operand, meaning *x)
       return true;
     case PLAIT_OP_EXPONENTIAL:
       if (x->kind != SHIFTED) return false;
-      *x = (meaning){x->site, x->labels, POLYNOMIAL, plait_monomial((plait_term){1, .e = 1})};
+      *x = (meaning){x->site, x->labels, POLYNOMIAL,
+                     plait_monomial((plait_polynomial_term){1, .e = 1})};
       return true;
     case PLAIT_OP_NEGATE:
       return x->kind == POLYNOMIAL &&

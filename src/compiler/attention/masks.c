@@ -98,7 +98,7 @@ static bool read_position(const plait_score_axes *axes, plait_labelled x, int de
 }
 
 static bool read_length(const plait_score_axes *axes, plait_labelled x,
-                        plait_condition *condition) {
+                        plait_mask_condition *condition) {
   x = plait_origin_of(axes, x);
   bool varies = plait_labels_have(x.labels, axes->query) || plait_labels_have(x.labels, axes->key);
   if (varies || condition->length.value || x.value->shape.element != PLAIT_I32) return false;
@@ -108,7 +108,7 @@ static bool read_length(const plait_score_axes *axes, plait_labelled x,
 
 /* Reads a comparison of positions, or of a position and a length. */
 static bool read_comparison(const plait_score_axes *axes, plait_labelled x,
-                            plait_condition *condition) {
+                            plait_mask_condition *condition) {
   plait_direction direction = plait_op_int(x.value->op, PLAIT_ATTR_COMPARISON_DIRECTION);
   bool is_total = plait_op_int(x.value->op, PLAIT_ATTR_COMPARE_TYPE) == PLAIT_ORDER_TOTAL;
   if (direction == PLAIT_EQ || direction == PLAIT_NE || is_total) return false;
@@ -176,7 +176,7 @@ static bool read_band(const plait_score_axes *axes, plait_labelled x, plait_mask
     if (value == previous) continue;
     if (isnan(value) || mask->count == 2 || (mask->count && value != mask->elsewhere)) return false;
     if (!mask->count) mask->where_all_hold = value;
-    mask->items[mask->count] = (plait_condition){
+    mask->items[mask->count] = (plait_mask_condition){
         .kind = PLAIT_CONDITION_BAND, .holds_below = mask->count > 0, .limit = ahead};
     mask->count++;
     previous = value;
@@ -312,14 +312,14 @@ static bool read_slice(reader *r, plait_labelled x, plait_mask *mask) {
   return is_band;
 }
 
-static plait_mask one_condition(plait_condition condition) {
+static plait_mask one_condition(plait_mask_condition condition) {
   return (plait_mask){{condition}, 1, 1, 0};
 }
 
 static bool read_mask(reader *r, plait_labelled x, plait_mask *mask) {
   x = plait_origin_of(r->axes, x);
   double number;
-  plait_condition condition = {x};
+  plait_mask_condition condition = {x};
   if (plait_splat_number(x.value, &number)) {
     *mask = (plait_mask){.where_all_hold = number, .elsewhere = number};
     return !isnan(number) &&
@@ -331,7 +331,7 @@ static bool read_mask(reader *r, plait_labelled x, plait_mask *mask) {
   }
   if (plait_made_by(x.value, PLAIT_OP_CONSTANT) && read_band(r->axes, x, mask)) return true;
   if (read_elementwise(r, x, mask) || read_slice(r, x, mask)) return true;
-  *mask = one_condition((plait_condition){x});
+  *mask = one_condition((plait_mask_condition){x});
   return x.value->shape.element == PLAIT_BOOL;
 }
 
@@ -341,7 +341,7 @@ bool plait_read_mask(const plait_score_axes *axes, plait_labelled x, double want
   if (mask->elsewhere == wanted) turn_over(mask);
   if (mask->where_all_hold == wanted && mask->elsewhere != wanted) return true;
 
-  *mask = one_condition((plait_condition){plait_origin_of(axes, x)});
+  *mask = one_condition((plait_mask_condition){plait_origin_of(axes, x)});
   if (wanted == 0) turn_over(mask);
   return x.value->shape.element == PLAIT_BOOL;
 }

@@ -1,8 +1,7 @@
 /* Reads masks by their meaning, so that a band or a length need not be stored and can be skipped.
  *
- * A mask is a tensor with two values, one where all of some conditions hold and one elsewhere. That
- * stays so under any element-wise op, which is how tril(ones) == 0 and (1 - mask) * -1e9 are read.
- */
+ * A mask is a tensor with two values, one where all of some conditions hold and one elsewhere.
+ * Element-wise ops keep it so, which is how tril(ones) == 0 and (1 - mask) * -1e9 are read. */
 #ifndef PLAIT_COMPILER_ATTENTION_MASKS_H
 #define PLAIT_COMPILER_ATTENTION_MASKS_H
 
@@ -25,10 +24,10 @@ typedef struct {
   bool holds_below; /* rather than from the limit on */
   int64_t limit;
   plait_labelled length; /* of i32 */
-} plait_condition;
+} plait_mask_condition;
 
 typedef struct {
-  plait_condition items[PLAIT_MOST_CONDITIONS];
+  plait_mask_condition items[PLAIT_MOST_CONDITIONS];
   int count;
   double where_all_hold, elsewhere;
 } plait_mask;

@@ -16,15 +16,15 @@ typedef struct {
   double coefficient;
   int e, z, g, m;
   unsigned selections; /* a bit for each mask that has put zeros where it hides */
-} plait_term;
+} plait_polynomial_term;
 
 /* Zero has no terms. */
 typedef struct {
-  plait_term items[PLAIT_MOST_TERMS];
+  plait_polynomial_term items[PLAIT_MOST_TERMS];
   int count;
 } plait_polynomial;
 
-static inline plait_polynomial plait_monomial(plait_term term) {
+static inline plait_polynomial plait_monomial(plait_polynomial_term term) {
   return (plait_polynomial){{term}, term.coefficient != 0};
 }
 

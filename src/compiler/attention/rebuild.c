@@ -104,7 +104,7 @@ static void set_bias(plait_builder *b, plait_site *site) {
 }
 
 /* The clamp keeps the sum from wrapping around. */
-static plait_labelled length_of(plait_builder *b, plait_condition condition) {
+static plait_labelled length_of(plait_builder *b, plait_mask_condition condition) {
   plait_value *length = plait_current(condition.length.value);
   if (condition.limit) {
     length =

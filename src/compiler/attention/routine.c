@@ -3,6 +3,8 @@
 #include "compiler/routines/routines.h"
 #include "compiler/routines/view.h"
 
+enum { COLUMN_DIM = 4 }; /* a matrix has five dimensions, and its columns are always the last */
+
 static plait_attention_tensor describe_tensor(plait_shape shape, const char *axes,
                                               plait_view view) {
   plait_attention_tensor tensor = {true, view.base->shape.element};
@@ -19,7 +21,7 @@ static plait_attention_tensor describe_tensor(plait_shape shape, const char *axe
         tensor.group = stride;
         break;
       default:
-        *(d == 4 ? &tensor.column : &tensor.row) = stride;
+        *(d == COLUMN_DIM ? &tensor.column : &tensor.row) = stride;
     }
   }
   return tensor;

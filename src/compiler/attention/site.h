@@ -38,7 +38,7 @@ struct plait_site {
   plait_attention_rules rules;
   PLAIT_LIST(plait_bias) biases;
   PLAIT_LIST(plait_selection) selections;
-  PLAIT_LIST(plait_condition) conditions;
+  PLAIT_LIST(plait_mask_condition) conditions;
 
   PLAIT_LIST(plait_outlet) outlets;
   plait_attention_parts built;

@@ -42,10 +42,12 @@ static facts *facts_of(const fuser *f, const plait_value *value) {
   return &f->facts[value->id];
 }
 
+/* Worth computing again in each context that wants it. */
 static bool is_cheap(const facts *x) {
   return x->cost <= CHEAP_COST && x->loads <= 1;
 }
 
+/* Worth computing again even for each use of an element. */
 static bool is_free(const facts *x) {
   return !x->cost || (!x->loads && x->cost <= CHEAP_COST / 2);
 }
@@ -54,6 +56,7 @@ static int64_t count_of(const plait_value *value) {
   return plait_shape_count(value->shape);
 }
 
+/* Whether the op asks for an element of the operand more than once. */
 static bool repeats_operand(const plait_op *op, int operand) {
   switch (op->code) {
     case PLAIT_OP_BROADCAST_IN_DIM:

@@ -66,12 +66,12 @@ static int64_t result_count(const plait_stage *stage) {
   return plait_shape_count(plait_result(stage->op, 0)->shape);
 }
 
+/* Sharing is free where it costs neither side any rows, and each row passes on one element. Short
+ * of that it must save a pass over much memory, and leave rows that suit threads and the cache. */
 static bool is_worth_sharing(const group *target, const plait_stage *stage, int64_t rows,
                              int64_t largest) {
-  if (rows > 1 && rows == target->step.rows && rows == plait_op_max_rows(stage->op) &&
-      largest <= rows) {
-    return true;
-  }
+  bool keeps_rows = rows == target->step.rows && rows == plait_op_max_rows(stage->op);
+  if (rows > 1 && keeps_rows && largest <= rows) return true;
   bool is_large = plait_saturating_add(target->step.work, stage->work) > PLAIT_SMALL_WORK;
   return is_large && rows >= FEWEST_ROWS && largest / rows <= LONGEST_ROW;
 }

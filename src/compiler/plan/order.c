@@ -87,6 +87,8 @@ static void run_from(orderer *o, int position) {
   o->ready.count = 0;
 }
 
+/* The first walk reaches the stages in the program's order. The second frees those still blocked.
+ */
 static void order_block(orderer *o) {
   int count = o->plan->stages.count;
   o->states = PLAIT_NEW_ARRAY(o->p->arena, stage_state, count);

@@ -1,5 +1,4 @@
-/* Lays the temporary storage out in one arena, by replaying the launches against a best-fit heap.
- */
+/* Lays the scratch storage out in one arena, by replaying the launches against a best-fit heap. */
 #include <stdlib.h>
 #include <string.h>
 

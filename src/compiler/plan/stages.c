@@ -30,8 +30,8 @@ static plait_read *read_of(finder *f, plait_value *value) {
 
 static void follow_operands(finder *f, const plait_op *op, int64_t rows, bool same_index);
 
-/* A value is followed again only if the new way to it is worse, which it can be just a few times.
- */
+/* A value is followed again only if the new way to it allows fewer rows or loses the index. Each
+ * time the rows at least halve, so that happens just a few times. */
 static void follow(finder *f, plait_value *value, int64_t rows, bool same_index) {
   if (plait_plan_of(f->p, value)->is_stored) {
     plait_read *read = read_of(f, value);
@@ -59,15 +59,11 @@ static void follow_whole(void *f, plait_value *value) {
   follow(f, value, 1, false);
 }
 
+/* `rows` and `same_index` describe the way from the stage to the op. 0 rows is no limit yet. */
 static void follow_operands(finder *f, const plait_op *op, int64_t rows, bool same_index) {
   for (int i = plait_op_updated_operands(op); i < op->operands.count; i++) {
-    /* A select or a clamp may read one scalar for all its elements. */
-    plait_value *operand = plait_operand(op, i);
-    bool keeps_index =
-        plait_op_keeps_positions(op) &&
-        plait_shape_count(operand->shape) == plait_shape_count(plait_result(op, 0)->shape);
-    follow(f, operand, plait_gcd(rows, plait_op_independent_rows(op, i)),
-           same_index && keeps_index);
+    follow(f, plait_operand(op, i), plait_gcd(rows, plait_op_independent_rows(op, i)),
+           same_index && plait_op_keeps_positions(op));
   }
   plait_visit_captures(f->p, op, follow_whole, f);
 }

@@ -13,8 +13,8 @@
 enum { SMALLEST_REUSED_INPUT = 16 * 1024 }; /* in bytes; below this all is in cache anyway */
 
 typedef struct {
-  int last_use;
-  plait_storage *wish;
+  int last_use;           /* the position of its last reader, or INT_MAX for a block's result */
+  plait_storage *wish;    /* where it must end up, after the updates that it goes through */
   const plait_read *read; /* by the stage that is being assigned, if that reads it */
 } value_state;
 
@@ -114,6 +114,8 @@ static bool is_reduced_alone(const assigner *a, const plait_stage *stage,
   return true;
 }
 
+/* Whether the stage may put a result there: the old value is dead before the stage's step, or dies
+ * within it, and each of its elements is read before it is overwritten. */
 static bool can_write(const assigner *a, const plait_stage *stage, const plait_storage *storage) {
   if (!storage || storage->owner != a->plan || storage->busy_until > stage->position) return false;
   if (storage->busy_until < stage->step->stages.items[0]->position) return true;
@@ -124,6 +126,7 @@ static bool can_write(const assigner *a, const plait_stage *stage, const plait_s
   return is_plain && reads_stay_ahead(a, stage, storage);
 }
 
+/* An operand's storage that the result can take over, which is warmer than new scratch. */
 static plait_storage *spent_input(const assigner *a, const plait_stage *stage, int64_t size) {
   if (size < SMALLEST_REUSED_INPUT) return NULL;
   PLAIT_EACH (read, stage->reads) {
@@ -148,6 +151,7 @@ static bool is_spent_by(const assigner *a, const plait_stage *stage, const plait
   return storage && storage->owner == a->plan && storage->busy_until == stage->position;
 }
 
+/* The operand's own storage if the update is its last and only use there, or else a copy. */
 static plait_storage *updated_storage(const assigner *a, const plait_stage *stage, int position) {
   plait_value *operand = plait_unreshaped(plait_operand(stage->op, position));
   plait_storage *old = plait_storage_of(a->p, operand);
@@ -248,6 +252,7 @@ static void move_results(const assigner *a, plait_storage *const *targets) {
 static void assign_block(const assigner *outer, plait_block_plan *plan,
                          plait_storage *const *targets);
 
+/* The op lends its results' storage to each of its blocks. A loop's state lives there too. */
 static void assign_regions(const assigner *a, const plait_stage *stage) {
   plait_values results = stage->op->results;
   plait_storage **targets = PLAIT_NEW_ARRAY(a->p->arena, plait_storage *, results.count);

@@ -1,7 +1,7 @@
 /* A product with a vector reads each element of its matrix once. If that matrix has yet to be
  * computed, as dequantised weights or one layer of a stack have, storing it for a routine costs
- * more than the product. So would parting a complex one. As a multiplication and a sum, it fuses.
- */
+ * more than the product. So would storing the real and imaginary parts of a complex one. Spelled
+ * as a multiplication and a sum, the product fuses with whatever makes the matrix. */
 #include "compiler/prepare/prepare.h"
 #include "compiler/routines/view.h"
 #include "ir/dimensions.h"

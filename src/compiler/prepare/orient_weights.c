@@ -11,9 +11,9 @@ enum {
 };
 
 typedef struct {
-  int *defining_loop; /* by value id: the number of the loop being looked at, if its body defines it
-                       */
-  int id_count, loop_count;
+  int *defining_loop; /* by value id: the number of the loop whose body defines it, once seen */
+  int id_count;
+  int loop_count; /* so far, which is the number of the current one */
 } orienter;
 
 static bool is_invariant(const orienter *o, const plait_value *value) {

@@ -1,6 +1,7 @@
 #include "compiler/prepare/prepare.h"
 #include "ir/rewrite.h"
 
+/* The product is left with a stated precision, so a second run passes it by. */
 static bool round_product(plait_builder *b, plait_op *op) {
   const plait_attr *stated = plait_op_find(op, PLAIT_ATTR_PRECISION);
   if (!stated || stated->integer != PLAIT_UNSTATED_PRECISION) return false;

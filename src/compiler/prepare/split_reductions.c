@@ -8,8 +8,7 @@ enum {
   SMALLEST_SPLIT = 32768, /* of reductions down columns, in elements */
 };
 
-/* The partial reductions cover `chunk` steps along `dim`, and all the reduced dimensions after it.
- */
+/* A partial reduction covers `chunk` steps along `dim`, and the reduced dimensions after it. */
 typedef struct {
   int dim;
   int64_t chunk;
@@ -84,8 +83,7 @@ static plait_values reduce_like(plait_builder *b, const plait_op *model, plait_v
   return results;
 }
 
-/* The partial results of `chunks` chunks from `start` on. They keep the dimensions up to the cut.
- */
+/* The results of `chunks` chunks from `start` on. They keep the dimensions up to the cut. */
 static plait_values reduce_chunks(plait_builder *b, const plait_op *op, cut at, int64_t start,
                                   int64_t chunks) {
   plait_shape shape = plait_operand(op, 0)->shape;
@@ -112,8 +110,7 @@ static plait_values reduce_chunks(plait_builder *b, const plait_op *op, cut at, 
   return reduce_like(b, op, inputs, (plait_ints){reduced, reduced_count});
 }
 
-/* The driver offers the last reduction here again, so the levels are as many as the length needs.
- */
+/* The driver offers the last reduction here again, to be cut in its turn if it is still long. */
 static bool split(plait_builder *b, plait_op *op) {
   cut at;
   if (op->code != PLAIT_OP_REDUCE || !wants_split(op) || !find_cut(op, &at)) return false;

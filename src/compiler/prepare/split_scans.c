@@ -1,6 +1,5 @@
 /* A line is cut into chunks, each of which is scanned alone. A scan of the chunks' totals then says
- * what comes before each. The driver offers that scan here again, so levels are as many as needed.
- */
+ * what comes before each. The driver offers that scan here again, to be cut in its turn. */
 #include "compiler/prepare/prepare.h"
 #include "ir/combiner.h"
 #include "ir/rewrite.h"

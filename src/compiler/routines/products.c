@@ -1,5 +1,4 @@
-/* Describes products and convolutions to a device, with the data movement around them as strides.
- */
+/* Describes products and convolutions to a device, with the moves around them as strides. */
 #include "compiler/routines/routines.h"
 #include "compiler/routines/view.h"
 #include "ir/dimensions.h"

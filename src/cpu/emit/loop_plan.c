@@ -88,8 +88,7 @@ static int place(plait_allocator *a, plait_register_file *plan, plait_vreg vreg,
   return reg;
 }
 
-/* Leaves up to `room` more of the present holders where they are, and spills the rest.
- */
+/* Leaves up to `room` more of the present holders where they are, and spills the rest. */
 static void keep_bystanders(plait_allocator *a, plait_register_file *plan, int bank, int room) {
   PLAIT_EACH_BIT (reg, a->file.taken[bank] & ~plan->taken[bank]) {
     plait_mvalue *value = value_of(a, a->file.holders[bank][reg]);

@@ -4,9 +4,9 @@
 #include "cpu/emit/arm/words.h"
 
 enum {
-  NEAR = 1 << 20,
-  MOST_BYTES_PER_STEP = 32
-}; /* conditional jumps and literals reach that far */
+  NEAR = 1 << 20,           /* how far conditional jumps and loads of literals reach */
+  MOST_BYTES_PER_STEP = 32, /* for an instruction, a move or a spill */
+};
 
 static void put(plait_assembler *as, uint32_t word) {
   memcpy(as->code + as->size, &word, sizeof word);

@@ -24,7 +24,6 @@ static void poll(plait_selector *s, plait_term flag) {
 }
 
 static const plait_target_selection selection = {
-
     .lanewise = lanewise,
     .usual_bool = plait_x86_usual_bool,
     .mask_bits = plait_x86_mask_bits,
