@@ -114,7 +114,9 @@ static plait_status repeat_answer(plait_call_divider *base, plait_module *module
   repeater *self = (repeater *)base;
   const answer *given =
       self->next < self->answers.count ? &self->answers.items[self->next++] : NULL;
-  if (!given || !take_shardings(given->operands, call->op->operands, call->operands) ||
+  const char *target = plait_op_string(call->op, PLAIT_ATTR_CALL_TARGET_NAME);
+  if (!given || strcmp(given->target, target) != 0 ||
+      !take_shardings(given->operands, call->op->operands, call->operands) ||
       !take_shardings(given->results, call->op->results, call->results)) {
     return plait_errorf(PLAIT_DATA_LOSS, "the saved division does not fit it");
   }

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/shape.h"
+#include "base/wire.h"
+#include "compiler/compiler.h"
 #include "cpu/device.h"
 #include "support/random_program.h"
 #include "support/test.h"
@@ -72,10 +74,42 @@ static void a_result_leaves_a_donated_scalar_until_it_has_been_read(void **state
   plait_client_destroy(client);
 }
 
+/* `targets` has a letter for each saved answer, which says that its call returns its operand. */
+static plait_status compile_with_answers(plait_arena *arena, void *targets) {
+  static const char text[] =
+      "module attributes {mhlo.num_partitions = 2 : i32} {\n"
+      "func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {\n"
+      "  %y = stablehlo.custom_call @a(%x) : (tensor<4xf32>) -> tensor<4xf32>\n"
+      "  %z = stablehlo.custom_call @b(%y) : (tensor<4xf32>) -> tensor<4xf32>\n"
+      "  return %z : tensor<4xf32>\n"
+      "}}";
+  plait_text answers = {arena};
+  for (const char *target = targets; *target; target++) {
+    plait_write_string(&answers, (char[]){*target, 0});
+    for (int list = 0; list < 2; list++) { /* of operands and of results */
+      plait_write_int(&answers, 1);
+      plait_write_tiling(&answers, &(plait_sharding){0});
+    }
+    plait_write_blob(&answers, (plait_bytes){0});
+  }
+  plait_recipe recipe = {{(const uint8_t *)text, strlen(text)},
+                         .divisions = plait_text_bytes(&answers)};
+  plait_program *program;
+  return plait_compile_program(arena, &recipe, &(plait_compile_target){&(plait_device){0}},
+                               &program);
+}
+
+static void saved_divisions_must_be_in_the_order_of_their_calls(void **state) {
+  (void)state;
+  assert_ok(plait_with_arena(compile_with_answers, "ab"));
+  assert_error(plait_with_arena(compile_with_answers, "ba"), PLAIT_DATA_LOSS, "does not fit");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_cpu_and_the_test_device_agree),
       cmocka_unit_test(a_result_leaves_a_donated_scalar_until_it_has_been_read),
+      cmocka_unit_test(saved_divisions_must_be_in_the_order_of_their_calls),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
