@@ -105,7 +105,8 @@ const plait_kernel *plait_cpu_make_tasks(plait_arena *arena, const plait_kernel 
 
   d.is_shared = PLAIT_NEW_ARRAY(arena, bool, kernel->node_count);
   choose_loops(&d, kernel->body);
-  d.task_count = plait_min(d.task_count, d.most_trips) & ~(int64_t)1; /* even, to suit two cores */
+  d.task_count =
+      plait_min(d.task_count, d.most_trips) & ~(int64_t)1; /* an even count shares out best */
   if (!d.task_count) return kernel;
 
   plait_rewriter_init(&d.r, arena, kernel, share_out);
