@@ -100,6 +100,23 @@ def test_a_long_chain_of_reshapes_that_barriers_kept_apart():
     np.testing.assert_array_equal(run_text(lines, "%last"), ~START)
 
 
+def test_a_long_chain_of_regions_that_only_return_what_they_capture():
+    scalar, count = "tensor<ui32>", 5000
+    lines = [
+        f"%last = stablehlo.slice %v0 [7:8] : ({VECTOR}) -> tensor<1xui32>",
+        f"%s0 = stablehlo.reshape %last : (tensor<1xui32>) -> {scalar}",
+    ]
+    for i in range(count):
+        lines += [
+            f"%k{i} = stablehlo.constant dense<{i}> : {scalar}",
+            f'%s{i + 1} = "stablehlo.map"(%k{i}) ({{ ^bb0(%unused: {scalar}):',
+            f"  %same = stablehlo.optimization_barrier %s{i} : {scalar}",
+            f"  stablehlo.return %same : {scalar}",
+            f"}}) {{dimensions = array<i64>}} : ({scalar}) -> {scalar}",
+        ]
+    assert run_text(lines, f"%s{count}", result_type=scalar) == 7
+
+
 @pytest.mark.parametrize("count", [500, pytest.param(20_000, marks=pytest.mark.slow)])
 def test_an_op_with_many_operands(count):
     whole = f"tensor<{8 * count}xui32>"

@@ -16,10 +16,11 @@ bool plait_is_program_constant(const plait_op *op) {
 }
 
 int plait_inline_cost(const plait_op *op) {
-  if (plait_op_has_trait(op, PLAIT_COSTLY)) return 12;
+  enum { COSTLY = 12 };
+  if (plait_op_has_trait(op, PLAIT_COSTLY)) return COSTLY;
   switch (op->code) {
-    case PLAIT_OP_MAP:
-      return 12 * op->regions.items[0]->ops.count;
+    case PLAIT_OP_MAP: /* never free, so that one which another's region captures is stored */
+      return COSTLY * (int)plait_max(op->regions.items[0]->ops.count, 1);
     case PLAIT_OP_CONCATENATE:
     case PLAIT_OP_GATHER:
     case PLAIT_OP_PAD:
