@@ -44,8 +44,7 @@ struct plait_group {
   double timeout;
   int forks; /* that led to the process that made it */
 
-  /* Optional, and set before the first operation: how a fault names a rank, if not just by number.
-   */
+  /* Optional, and set before the first operation: how a fault names a rank. */
   void (*report_rank)(const void *context, int rank, plait_report *);
   const void *rank_context;
 };

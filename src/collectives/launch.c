@@ -11,41 +11,6 @@ typedef struct {
 } batch;
 
 static _Thread_local batch open_batch;
-static _Thread_local plait_watcher *own_watcher;
-
-/* Watchers */
-
-plait_watcher *plait_watcher_exchange(plait_watcher *watcher) {
-  plait_watcher *previous = own_watcher;
-  own_watcher = watcher;
-  return previous;
-}
-
-plait_status plait_watcher_check(const plait_group *group, const plait_operation *operation) {
-  return own_watcher ? own_watcher->check(own_watcher, group, operation) : NULL;
-}
-
-typedef struct {
-  plait_watcher base;
-  bool (*should_stop)(void *context);
-  void *context;
-} interrupter;
-
-static plait_status ask_caller(plait_watcher *base, const plait_group *group,
-                               const plait_operation *operation) {
-  (void)operation;
-  const interrupter *self = (interrupter *)base;
-  if (!self->should_stop(self->context)) return NULL;
-  return plait_errorf(PLAIT_CANCELLED, "rank %d was interrupted", group->rank);
-}
-
-void plait_interrupt_waits_if(bool (*should_stop)(void *context), void *context) {
-  static _Thread_local interrupter own;
-  own = (interrupter){{.check = ask_caller}, should_stop, context};
-  own_watcher = should_stop ? &own.base : NULL;
-}
-
-/* Launching */
 
 static void launch(plait_task *tasks, bool is_attended) {
   for (plait_task *task = tasks; task; task = task->next) {
@@ -90,9 +55,7 @@ static plait_status add_to_batch(batch *to, plait_task *task) {
 
 plait_status plait_group_submit(plait_group *group, plait_operation *operation, plait_mode mode,
                                 plait_task **task) {
-  plait_watcher *watcher = own_watcher;
-  if (watcher && watcher->number)
-    operation->number = watcher->number(watcher, group, &operation->call);
+  operation->number = plait_watcher_number(group, &operation->call);
 
   plait_status status;
   bool is_blocking = mode.sync_op && !mode.calc_stream && !open_batch.depth;
@@ -156,16 +119,11 @@ plait_status plait_group_end(void) {
   for (int i = 0; i < ended.count; i++) {
     if (!ended.tasks[i]->is_launched) launch(link_group(&ended, i), attended);
   }
-  plait_status first_failure = NULL;
+  plait_status status = NULL;
   for (int i = 0; i < ended.count; i++) {
-    plait_status status = honour_mode(ended.tasks[i]);
-    if (first_failure) {
-      plait_status_free(status);
-    } else {
-      first_failure = status;
-    }
+    status = plait_status_first(status, honour_mode(ended.tasks[i]));
     plait_task_release(ended.tasks[i]);
   }
   plait_free(ended.tasks);
-  return first_failure;
+  return status;
 }

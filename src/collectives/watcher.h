@@ -19,6 +19,9 @@ struct plait_watcher {
 /* Sets this thread's watcher, which may be NULL, and returns the one before. */
 plait_watcher *plait_watcher_exchange(plait_watcher *watcher);
 
+/* Tells this thread's watcher of a launch. Without one that numbers them, the result is zero. */
+int64_t plait_watcher_number(const plait_group *group, const plait_call *call);
+
 /* For back ends. Without a watcher it finds nothing. */
 plait_status plait_watcher_check(const plait_group *group, const plait_operation *operation);
 

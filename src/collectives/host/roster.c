@@ -171,9 +171,7 @@ static plait_status publish_address(const plait_roster *roster, address_entry *e
 
   plait_status stored =
       put(roster, address_key(roster, group->base.rank), entry, sizeof entry->code + size);
-  if (!status) return stored;
-  plait_status_free(stored);
-  return status;
+  return plait_status_first(status, stored);
 }
 
 plait_status plait_roster_connect_hosts(plait_roster *roster) {

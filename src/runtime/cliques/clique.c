@@ -8,11 +8,11 @@
 #include "collectives/group.h"
 #include "runtime/client.h"
 
-typedef struct plait_parcel {
-  struct plait_parcel *next;
+typedef struct plait_posted_send {
+  struct plait_posted_send *next;
   plait_task *task;
   char bytes[];
-} parcel;
+} posted_send;
 
 /* Requests */
 
@@ -145,10 +145,10 @@ void plait_clique_cache_clear(plait_clique_cache *cache) {
   }
 }
 
-/* Parcels */
+/* Posted sends */
 
-static void drop_first_parcel(parcel **list) {
-  parcel *dropped = *list;
+static void drop_first_send(posted_send **list) {
+  posted_send *dropped = *list;
   *list = dropped->next;
   plait_task_release(dropped->task);
   plait_free(dropped);
@@ -156,31 +156,31 @@ static void drop_first_parcel(parcel **list) {
 
 plait_status plait_clique_post(plait_clique *clique, const void *data, int64_t size, int peer,
                                int tag) {
-  for (parcel **at = &clique->parcels; *at;) {
+  for (posted_send **at = &clique->posted; *at;) {
     if (plait_task_is_done((*at)->task)) {
       PLAIT_TRY(plait_task_wait((*at)->task, -1));
-      drop_first_parcel(at);
+      drop_first_send(at);
     } else {
       at = &(*at)->next;
     }
   }
-  parcel *made = plait_malloc(sizeof *made + (size_t)size);
+  posted_send *made = plait_malloc(sizeof *made + (size_t)size);
   if (!made) return plait_out_of_memory();
-  *made = (parcel){.next = clique->parcels};
+  *made = (posted_send){.next = clique->posted};
   plait_span bytes = {memcpy(made->bytes, data, (size_t)size), size, PLAIT_U8};
   plait_status status =
       plait_send(clique->group, bytes, 0, -1, peer, tag, (plait_mode){0}, &made->task);
   if (status) {
     plait_free(made);
   } else {
-    clique->parcels = made;
+    clique->posted = made;
   }
   return status;
 }
 
 plait_status plait_clique_settle(plait_clique *clique) {
-  for (; clique->parcels; drop_first_parcel(&clique->parcels))
-    PLAIT_TRY(plait_task_wait(clique->parcels->task, -1));
+  for (; clique->posted; drop_first_send(&clique->posted))
+    PLAIT_TRY(plait_task_wait(clique->posted->task, -1));
   return NULL;
 }
 
@@ -195,5 +195,5 @@ void plait_clique_dissolve(plait_clique *clique, plait_status reason) {
   clique->group = NULL;
   plait_windows_close(clique->windows);
   clique->windows = NULL;
-  while (clique->parcels) drop_first_parcel(&clique->parcels);
+  while (clique->posted) drop_first_send(&clique->posted);
 }

@@ -41,7 +41,7 @@ typedef struct plait_clique {
   bool spans_processes;
 
   atomic_bool is_requested;
-  struct plait_parcel *parcels;
+  struct plait_posted_send *posted;
 
   /* Of a whole. All its devices number the launches on them alike, from 1. */
   int64_t launches_queued; /* under the client's lock */

@@ -70,9 +70,6 @@ static plait_status search_circle(plait_arena *arena, void *context) {
 /* A search that runs out of memory has found nothing, and the next may do better. */
 plait_status plait_find_deadlock(const plait_client *client, int device) {
   search from = {client, device};
-  plait_arena *arena = plait_arena_create();
-  if (!arena) return NULL;
-  plait_status_free(plait_arena_run(arena, search_circle, &from));
-  plait_arena_destroy(arena);
+  plait_status_free(plait_with_arena(search_circle, &from));
   return from.found;
 }

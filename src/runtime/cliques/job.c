@@ -102,8 +102,7 @@ void plait_job_post_stall(plait_job *job, plait_stall *stall) {
   pthread_mutex_unlock(&job->lock);
 }
 
-/* The size of the stall that some bytes from another process begin with, or zero if there is none.
- */
+/* The size of the stall that another process's bytes begin with, or zero if there is none. */
 static size_t measure_stall(const plait_client *client, const char *bytes, size_t available) {
   plait_stall head;
   if (available < sizeof head) return 0;

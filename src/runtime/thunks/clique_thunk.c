@@ -1,5 +1,7 @@
 #include "runtime/thunks/clique_thunk.h"
 
+#include <string.h>
+
 void plait_clique_thunk_set_devices(plait_program *program, plait_clique_thunk *thunk,
                                     plait_device_table table) {
   thunk->devices = PLAIT_NEW_ARRAY(program->arena, int, table.count);

@@ -2,8 +2,7 @@
 #ifndef PLAIT_RUNTIME_THUNKS_CLIQUE_THUNK_H
 #define PLAIT_RUNTIME_THUNKS_CLIQUE_THUNK_H
 
-#include <string.h>
-
+#include "collectives/call.h"
 #include "runtime/cliques/clique.h"
 #include "runtime/saved/encoding.h"
 #include "runtime/thunks/collective.h"
@@ -42,10 +41,9 @@ void plait_clique_thunk_print(const plait_thunk *thunk, plait_text *text);
 void plait_write_device_table(const plait_thunk *thunk, plait_thunk_writer *w);
 plait_device_table plait_read_device_table(plait_thunk_reader *r, bool has_pairs);
 
-/* Elements have sizes that are powers of two, and a small collective would feel a division. */
 static inline plait_span plait_run_span(const plait_run *run, plait_slice slice,
                                         plait_element element) {
-  int64_t count = slice.size >> __builtin_ctz((unsigned)plait_elements[element].bytes);
+  int64_t count = plait_elements_in(slice.size, element);
   return (plait_span){plait_run_address(run, slice), count, element};
 }
 

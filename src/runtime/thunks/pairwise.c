@@ -1,4 +1,6 @@
 /* The thunks that are made of sends and receives between devices, and the device's own number. */
+#include <string.h>
+
 #include "runtime/thunks/clique_thunk.h"
 #include "runtime/thunks/host_access.h"
 

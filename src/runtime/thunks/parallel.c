@@ -26,8 +26,8 @@ static void run_child(void *context, int64_t child, int worker) {
   job *shared = context;
   plait_run run = *shared->run;
   run.workspace = (uint8_t *)run.workspace + (size_t)child * shared->thunk->workspace_each;
-  plait_status failure = plait_thunk_execute(shared->thunk->base.children[child], &run),
-               none = NULL;
+  plait_status failure = plait_thunk_execute(shared->thunk->base.children[child], &run);
+  plait_status none = NULL;
   if (failure && !atomic_compare_exchange_strong(&shared->failure, &none, failure)) {
     plait_status_free(failure);
   }
