@@ -3,7 +3,11 @@
  * All ranks call a group's collectives in the same order, and every call is compared across them.
  * A disagreement, a lost rank or a timeout is a fault: it fails the group's operations on every
  * rank, from then on, and leaves their outputs undefined. An argument that one rank can tell is
- * wrong fails that call alone. Any thread may use a group or a task; a forked child may not. */
+ * wrong fails that call alone, as if it had not been made. Any thread may use a group, a task or a
+ * stream; a forked child may not.
+ *
+ * plait_group_options may grow at its end: zero it, and set `struct_size`. The other structs never
+ * change, and the enums may gain values. */
 #ifndef PLAIT_COLLECTIVES_H
 #define PLAIT_COLLECTIVES_H
 
@@ -19,9 +23,11 @@ extern "C" {
 
 /* ---- Meeting ---- */
 
-/* Where ranks find each other. It must outlive the groups that were made with it. */
+/* Where ranks find each other. The struct is copied, but its context must outlive the groups that
+ * were made with it, and their subgroups. Any thread may call the functions, several at once. */
 typedef struct {
   void *context;
+  /* Replaces any earlier value. */
   plait_status (*set)(void *context, const char *key, const void *value, size_t size);
   /* Copies at most `capacity` bytes and reports the whole size. It does not wait for a key that is
    * missing, but fails with PLAIT_NOT_FOUND. */
@@ -69,7 +75,7 @@ PLAIT_EXPORT void plait_group_destroy(plait_group *group);
 PLAIT_EXPORT int plait_group_rank(const plait_group *group);
 PLAIT_EXPORT int plait_group_size(const plait_group *group);
 
-/* These strings live as long as the group. */
+/* These strings live as long as the group. The last two are for people, and may be reworded. */
 PLAIT_EXPORT const char *plait_group_id(const plait_group *group);
 PLAIT_EXPORT const char *plait_group_backend(const plait_group *group);
 /* In words, how data reaches a rank; NULL if there is no such rank. */
@@ -82,6 +88,7 @@ PLAIT_EXPORT const char *plait_group_transport(const plait_group *group, int ran
 PLAIT_EXPORT plait_status plait_calc_stream_create(plait_stream **stream);
 PLAIT_EXPORT plait_status plait_calc_stream_call(plait_stream *stream,
                                                  plait_status (*function)(void *), void *context);
+/* Fails in one of the stream's own functions. */
 PLAIT_EXPORT plait_status plait_calc_stream_synchronize(plait_stream *stream);
 /* Finishes the queued work first. Accepts NULL. */
 PLAIT_EXPORT void plait_calc_stream_destroy(plait_stream *stream);
@@ -116,7 +123,8 @@ typedef enum {
 PLAIT_EXPORT bool plait_task_is_done(const plait_task *task);
 
 /* Returns the operation's outcome. After `timeout` seconds, unless that is negative, it returns
- * PLAIT_DEADLINE_EXCEEDED instead, and the operation goes on. */
+ * PLAIT_DEADLINE_EXCEEDED instead, and the operation goes on. The group's own timeout has that code
+ * too, but then the task is done. */
 PLAIT_EXPORT plait_status plait_task_wait(plait_task *task, double timeout);
 
 /* Makes the stream's later work wait for the task, whose failure becomes the stream's. */
@@ -131,7 +139,7 @@ PLAIT_EXPORT void plait_task_release(plait_task *task);
 
 /* From now on, whenever this thread waits for other ranks, it calls should_stop(context) some
  * twenty times a second. A result of true is a fault of that group, with PLAIT_CANCELLED. The
- * function must not use the group. NULL undoes this. */
+ * function must not use any group or task. NULL undoes this. */
 PLAIT_EXPORT void plait_interrupt_waits_if(bool (*should_stop)(void *context), void *context);
 
 /* ---- Operations ----

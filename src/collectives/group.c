@@ -3,6 +3,7 @@
 #include "base/fork.h"
 #include "base/hash.h"
 #include "base/heap.h"
+#include "base/versioned.h"
 #include "collectives/host/join.h"
 
 enum { DEFAULT_TIMEOUT = 30 * 60, MAX_ID_LENGTH = 128, MAX_SIZE = 1 << 16 };
@@ -64,12 +65,8 @@ static plait_status check_options(const plait_group_options *options) {
 plait_status plait_group_create(const plait_group_options *options, plait_group **group) {
   if (group) *group = NULL;
   if (!options || !group) return plait_errorf(PLAIT_INVALID_ARGUMENT, "an argument is NULL");
-  if (options->struct_size != sizeof *options) {
-    return plait_errorf(PLAIT_INVALID_ARGUMENT,
-                        "struct_size is %zu, but this library's plait_group_options has %zu bytes",
-                        options->struct_size, sizeof *options);
-  }
-  plait_group_options full = *options;
+  plait_group_options full;
+  PLAIT_TRY(plait_versioned_read(options, &full, sizeof full));
   if (!full.id) full.id = "world";
   if (full.timeout == 0) full.timeout = DEFAULT_TIMEOUT;
   PLAIT_TRY(check_options(&full));
