@@ -16,7 +16,11 @@ plait_status plait_calc_stream_call(plait_stream *stream, plait_status (*functio
 }
 
 plait_status plait_calc_stream_synchronize(plait_stream *stream) {
-  return stream ? plait_stream_synchronize(stream) : null_argument();
+  if (!stream) return null_argument();
+  if (plait_host_stream_is_current(stream)) {
+    return plait_errorf(PLAIT_FAILED_PRECONDITION, "a calc stream cannot wait for itself");
+  }
+  return plait_stream_synchronize(stream);
 }
 
 void plait_calc_stream_destroy(plait_stream *stream) {

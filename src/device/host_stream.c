@@ -1,5 +1,6 @@
 #include "device/host_stream.h"
 
+#include "base/fork.h"
 #include "base/heap.h"
 #include "base/thread.h"
 
@@ -70,6 +71,7 @@ typedef struct work {
 typedef struct {
   plait_stream base;
   const char *name;
+  int forks;
   plait_status failure; /* belongs to the thread */
 
   pthread_mutex_t lock;
@@ -137,6 +139,7 @@ static void *run_stream(void *context) {
 
 /* `position` is the done_count at which the item will be done. */
 static plait_status append(host_stream *stream, work *item, int64_t *position) {
+  PLAIT_TRY(plait_check_not_forked(stream->forks));
   pthread_mutex_lock(&stream->lock);
   plait_status status = NULL;
   if (!stream->is_started) {
@@ -200,6 +203,7 @@ static plait_status host_synchronize(plait_stream *base) {
 
 static void host_destroy(plait_stream *base) {
   host_stream *stream = (host_stream *)base;
+  if (stream->forks != plait_forks()) return;
   pthread_mutex_lock(&stream->lock);
   stream->is_closing = true;
   stream->frees_itself = current_stream == stream;
@@ -219,7 +223,8 @@ plait_status plait_host_stream_create(const char *name, plait_stream **stream) {
                                              host_destroy};
   host_stream *made = plait_malloc(sizeof *made);
   if (!made) return plait_out_of_memory();
-  *made = (host_stream){.base = {&vtable}, .name = name, .lock = PTHREAD_MUTEX_INITIALIZER};
+  *made = (host_stream){
+      .base = {&vtable}, .name = name, .forks = plait_forks(), .lock = PTHREAD_MUTEX_INITIALIZER};
   *stream = &made->base;
   return NULL;
 }

@@ -5,7 +5,8 @@
 #include "device/stream.h"
 
 /* A stream with a thread of its own, which starts with the first work. Any thread may use it, and
- * its own functions may queue more work or destroy it. `name` is static, and at most 15 bytes. */
+ * its own functions may queue more work or destroy it. `name` is static, and at most 15 bytes.
+ * In a forked child it takes no work, and destroying it does nothing. */
 plait_status plait_host_stream_create(const char *name, plait_stream **stream);
 
 /* Whether the caller is this host stream's thread. */
