@@ -11,9 +11,9 @@ enum { PLAIT_TASK_KIND_COUNT = PLAIT_TASK_RECV + 1, PLAIT_REDUCTION_COUNT = PLAI
 
 /* A call's signature. It has no padding, and what a kind does not use is zero. */
 typedef struct {
-  int64_t count; /* elements in one block */
-  int32_t rank;  /* the root or the peer */
-  int32_t tag;
+  int64_t count;     /* elements in one block */
+  int32_t rank;      /* the root or the peer */
+  int32_t tag;       /* of a send or a receive; the barriers that form a group have a hash here */
   uint32_t sequence; /* of a collective within its group */
   uint8_t kind;      /* a plait_task_kind */
   uint8_t element;

@@ -154,8 +154,8 @@ static bool send_frames(plait_host_group *group, bool *moved) {
 /* A bundle is never lent, so its payload can be looked at freely. */
 static plait_status check_companions(plait_host_group *group, int rank, const plait_frame *frame) {
   plait_link *link = group->peers[rank].link;
-  if (frame->size < signatures_size(group)) return plait_bad_payload(group, rank);
   const char *signatures = link->vtable->acquire(link, LANE);
+  if (!signatures || frame->size < signatures_size(group)) return plait_bad_payload(group, rank);
   for (member at = next_member(first_member(group)); at.task; at = next_member(at)) {
     plait_call theirs;
     memcpy(&theirs, signatures, sizeof theirs);

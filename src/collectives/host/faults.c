@@ -106,6 +106,12 @@ static void report_table(plait_report *report, const call_table *table) {
 
 plait_status plait_disagreement(plait_host_group *group, const plait_call *own, int rank,
                                 const plait_call *theirs) {
+  if (own->kind == PLAIT_TASK_BARRIER && own->tag) {
+    return plait_errorf(PLAIT_FAILED_PRECONDITION,
+                        "ranks %d and %d have found different members: two processes have one "
+                        "rank, or two jobs share the store",
+                        group->base.rank, rank);
+  }
   bool is_pairwise = plait_call_is_pairwise(own);
   bool differs_by_pair = own->kind == PLAIT_TASK_ALL_TO_ALL && own->variant && theirs->variant;
   call_table table = {0};

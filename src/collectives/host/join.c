@@ -147,10 +147,22 @@ static plait_status connect_ranks(plait_roster *roster, const plait_host_group *
   return group->topology.leaders.count > 1 ? link_other_hosts(roster, parent) : NULL;
 }
 
+/* Never zero. A process that shares its rank with another could read frames that are meant for that
+ * one, so the ranks compare whom they have found. */
+static int32_t hash_members(const plait_roster *roster) {
+  uint64_t hash = 0;
+  for (int rank = 0; rank < roster->group->base.size; rank++) {
+    hash = plait_hash_mix(hash, roster->cards[rank].mailbox.token);
+  }
+  return (int32_t)(hash >> 33) | 1;
+}
+
 /* Not through plait_barrier(), which would wait for the end of an open batch. */
-static plait_status meet(plait_host_group *group) {
+static plait_status meet(const plait_roster *roster) {
+  plait_host_group *group = roster->group;
   char *nothing = group->exchange.scratch;
-  plait_operation barrier = {{.kind = PLAIT_TASK_BARRIER}, nothing, nothing};
+  plait_operation barrier = {
+      {.kind = PLAIT_TASK_BARRIER, .tag = hash_members(roster)}, nothing, nothing};
   plait_status status = NULL;
   plait_engine_run(&group->base, &barrier, &status); /* no other thread knows the group yet */
   plait_status_free(status);
@@ -168,7 +180,7 @@ static bool entries_may_explain(plait_status status) {
 static plait_status form(plait_roster *roster, const plait_host_group *parent) {
   plait_host_group *group = roster->group;
   plait_status status = connect_ranks(roster, parent);
-  if (!status) status = meet(group);
+  if (!status) status = meet(roster);
   if (entries_may_explain(status)) {
     nanosleep(&(struct timespec){.tv_nsec = LINGER_NANOSECONDS}, NULL);
   }
@@ -178,7 +190,7 @@ static plait_status form(plait_roster *roster, const plait_host_group *parent) {
     if (!mailbox || (mailbox->is_in_process && rank != group->base.rank)) continue;
     plait_mailbox_close_file(mailbox);
   }
-  return status ? status : meet(group);
+  return status ? status : meet(roster);
 }
 
 /* Every member sees the same parent, whose first rank's token sets it apart from all others. */

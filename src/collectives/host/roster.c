@@ -9,7 +9,7 @@
 #include "collectives/watcher.h"
 
 /* Goes up with any change to cards, mailboxes, frames or the choice of algorithms. */
-enum { PROTOCOL_VERSION = 2 };
+enum { PROTOCOL_VERSION = 3 };
 
 enum { FIRST_PAUSE = 50 * 1000, LONGEST_PAUSE = 20 * 1000 * 1000, MAX_ADDRESS_SIZE = 64 << 10 };
 
