@@ -232,15 +232,16 @@ static void assign_sequence(plait_host_group *group, plait_call *call) {
   if (!plait_call_is_pairwise(call)) call->sequence = ++group->sequence;
 }
 
+/* Once the lock is free, another thread may destroy the group. */
 static void end_turn(plait_host_group *group) {
   pthread_mutex_lock(&group->lock);
   bool has_waiter = group->has_waiter;
   group->has_driver = group->has_waiter = false;
   group->is_busy = is_busy(group);
   bool needs_another = needs_driver(group);
-  pthread_mutex_unlock(&group->lock);
   if (has_waiter || needs_another) plait_signal_raise(&group->changed);
   if (needs_another) plait_signal_raise(&group->needed);
+  pthread_mutex_unlock(&group->lock);
 }
 
 /* Returns false if another thread drives, or if there is nothing to do. */
@@ -310,48 +311,8 @@ static void spread_news(plait_host_group *group, bool is_attended) {
   if (!is_attended) plait_signal_raise(&group->needed);
 }
 
-/* While another thread drives, this one's watcher has no part in the patrols. */
-static void wait_beside_driver(plait_task *task, uint32_t seen, int64_t deadline,
-                               int64_t *next_check) {
-  plait_host_group *group = (plait_host_group *)task->group;
-  int64_t now = plait_now();
-  if (!*next_check) *next_check = now + PATROL_NANOSECONDS;
-  if (now < *next_check) {
-    await_signal(group, &group->changed, seen, plait_min(deadline, *next_check));
-    return;
-  }
-  *next_check = 0;
-  plait_status reason = plait_watcher_check(task->group, awaited_for_good(task, deadline));
-  if (reason) plait_engine_abort(task->group, reason);
-}
-
-void plait_engine_wait(plait_task *task, int64_t deadline) {
-  plait_host_group *group = (plait_host_group *)task->group;
-  int64_t next_check = 0;
-  do {
-    uint32_t seen = plait_signal_read(&group->changed);
-    if (task->is_done) return;
-    if (!take_turn(group, task, deadline)) wait_beside_driver(task, seen, deadline, &next_check);
-  } while (deadline == PLAIT_NO_DEADLINE || plait_now() < deadline);
-}
-
-/* Until every task is done and the last driver has left. */
-static void wait_for_all(plait_host_group *group) {
-  for (;;) {
-    uint32_t seen = plait_signal_read(&group->changed);
-    pthread_mutex_lock(&group->lock);
-    bool is_quiet = !group->unfinished && !group->has_driver && !needs_driver(group);
-    group->has_waiter |= group->has_driver;
-    pthread_mutex_unlock(&group->lock);
-    if (is_quiet) return;
-    if (!take_turn(group, NULL, PLAIT_NO_DEADLINE))
-      await_signal(group, &group->changed, seen, PLAIT_NO_DEADLINE);
-  }
-}
-
 /* The abort outranks the inbox, so whichever thread drives next fails every task at once. */
-void plait_engine_abort(plait_group *base, plait_status reason) {
-  plait_host_group *group = (plait_host_group *)base;
+static void request_abort(plait_host_group *group, plait_status reason) {
   pthread_mutex_lock(&group->lock);
   if (group->abort_reason || group->has_failed || group->is_closed) {
     plait_status_free(reason);
@@ -360,6 +321,52 @@ void plait_engine_abort(plait_group *base, plait_status reason) {
     spread_news(group, true);
   }
   pthread_mutex_unlock(&group->lock);
+}
+
+/* While another thread drives, this one's watcher has no part in the patrols, so it is asked here.
+ * Returns its reason to stop, if it has one. */
+static plait_status wait_beside_driver(plait_host_group *group, const plait_task *task,
+                                       uint32_t seen, int64_t deadline, int64_t *next_check) {
+  int64_t now = plait_now();
+  if (!*next_check) *next_check = now + PATROL_NANOSECONDS;
+  if (now < *next_check) {
+    await_signal(group, &group->changed, seen, plait_min(deadline, *next_check));
+    return NULL;
+  }
+  *next_check = 0;
+  return plait_watcher_check(&group->base, awaited_for_good(task, deadline));
+}
+
+void plait_engine_wait(plait_task *task, int64_t deadline) {
+  plait_host_group *group = (plait_host_group *)task->group;
+  int64_t next_check = 0;
+  do {
+    uint32_t seen = plait_signal_read(&group->changed);
+    if (task->is_done) return;
+    if (take_turn(group, task, deadline)) continue;
+    plait_status reason = wait_beside_driver(group, task, seen, deadline, &next_check);
+    if (reason) plait_engine_abort(&group->base, reason);
+  } while (deadline == PLAIT_NO_DEADLINE || plait_now() < deadline);
+}
+
+/* Until every task is done and the last driver has left. */
+static void wait_for_all(plait_host_group *group) {
+  for (int64_t next_check = 0;;) {
+    uint32_t seen = plait_signal_read(&group->changed);
+    pthread_mutex_lock(&group->lock);
+    bool is_quiet = !group->unfinished && !group->has_driver && !needs_driver(group);
+    group->has_waiter |= group->has_driver;
+    pthread_mutex_unlock(&group->lock);
+    if (is_quiet) return;
+    if (take_turn(group, NULL, PLAIT_NO_DEADLINE)) continue;
+    plait_status reason = wait_beside_driver(group, NULL, seen, PLAIT_NO_DEADLINE, &next_check);
+    if (reason) request_abort(group, reason);
+  }
+}
+
+void plait_engine_abort(plait_group *base, plait_status reason) {
+  plait_host_group *group = (plait_host_group *)base;
+  request_abort(group, reason);
   wait_for_all(group);
 }
 
@@ -392,18 +399,31 @@ static void let_go(void *context, plait_status compute) {
   plait_task_release(&task->base);
 }
 
-/* The event takes the stream's failure, and waiting for it gives that back. */
-static plait_status follow_calc_stream(plait_task *task) {
-  plait_event *reached;
-  PLAIT_TRY(plait_event_create(&reached));
-  plait_status status = plait_stream_record(task->mode.calc_stream, reached);
-  if (!status) status = plait_stream_wait(task->mode.calc_stream, reached);
-  if (!status) {
-    status = plait_event_on_ready(reached, let_go, plait_task_retain(task));
-    if (status) plait_task_release(task);
+/* This comes before the tasks enter the inbox. Otherwise another thread could get a task in behind
+ * one of them, and have the stream wait for it ahead of that one's event.
+ *
+ * The event takes the stream's failure, and waiting for it gives that back. */
+static plait_status mark_calc_streams(plait_task *tasks) {
+  for (plait_task *each = tasks; each; each = each->next) {
+    plait_host_task *task = (plait_host_task *)each;
+    if (!each->mode.calc_stream) continue;
+    PLAIT_TRY(plait_event_create(&task->reached));
+    PLAIT_TRY(plait_stream_record(each->mode.calc_stream, task->reached));
+    PLAIT_TRY(plait_stream_wait(each->mode.calc_stream, task->reached));
   }
-  plait_event_release(reached);
-  return status;
+  return NULL;
+}
+
+static plait_status follow_calc_streams(plait_task *tasks) {
+  for (plait_task *each = tasks; each; each = each->next) {
+    plait_event *reached = ((plait_host_task *)each)->reached;
+    if (!reached) continue;
+    plait_status status = plait_event_on_ready(reached, let_go, plait_task_retain(each));
+    if (!status) continue;
+    plait_task_release(each);
+    return status;
+  }
+  return NULL;
 }
 
 static plait_status wait_as_stream_work(void *task) {
@@ -441,21 +461,27 @@ static plait_status enqueue(plait_host_group *group, plait_task *tasks, bool is_
   return NULL;
 }
 
+/* With the lock held. A batch may end after one of its groups has been destroyed. */
+static plait_status check_open(const plait_host_group *group) {
+  if (group->is_closed) return plait_errorf(PLAIT_FAILED_PRECONDITION, "the group was destroyed");
+  return plait_status_clone(group->fault);
+}
+
 void plait_engine_launch(plait_group *base, plait_task *tasks, bool is_attended) {
   plait_host_group *group = (plait_host_group *)base;
   if (tasks->next) plait_exchange_form_bundles(tasks);
+  plait_status status = mark_calc_streams(tasks);
 
   pthread_mutex_lock(&group->lock);
-  plait_status fault = group->fault;
-  plait_status status = fault ? NULL : enqueue(group, tasks, is_attended);
+  plait_status refusal = check_open(group);
+  if (!refusal) status = plait_status_first(status, enqueue(group, tasks, is_attended));
   pthread_mutex_unlock(&group->lock);
 
+  if (!refusal && !status) status = follow_calc_streams(tasks);
   for (plait_task *task = tasks; task; task = task->next) {
-    if (fault) {
-      plait_task_finish(task, plait_status_clone(fault));
-    } else if (task->mode.calc_stream && !status) {
-      status = follow_calc_stream(task);
-    }
+    if (refusal) plait_task_finish(task, plait_status_clone(refusal));
+    plait_event_release(((plait_host_task *)task)->reached);
   }
+  plait_status_free(refusal);
   if (status) plait_engine_abort(base, status);
 }

@@ -18,8 +18,9 @@ typedef struct plait_host_task {
   plait_task base;
   struct plait_host_task *next;
   bool is_attended;
-  bool is_direct; /* it lives on the driver's stack, and no other thread knows of it */
-  bool is_held;   /* until its calc stream gets to it */
+  bool is_direct;       /* it lives on the driver's stack, and no other thread knows of it */
+  bool is_held;         /* until its calc stream gets to it */
+  plait_event *reached; /* which this tells, while the task is being launched */
 
   plait_schedule schedule; /* of a collective */
   bool is_matched;         /* a receive has announced itself; a send has found its receive */

@@ -324,6 +324,25 @@ static void a_wait_can_be_interrupted(void **state) {
   run_world((world){transport_of(state), 3}, interrupt_first);
 }
 
+static void interrupt_destroying(member *self) {
+  if (self->rank == 0) {
+    int calls = 0;
+    plait_task *task;
+    CHECK_OK(plait_barrier(self->group, ASYNCHRONOUS, &task));
+    sleep_milliseconds(10); /* for the group's thread to take the task on */
+    plait_interrupt_waits_if(is_third_call, &calls);
+    plait_group_destroy(self->group);
+    self->group = NULL;
+    CHECK_ERROR(plait_task_wait(task, 0), PLAIT_CANCELLED, "rank 0 was interrupted");
+    plait_task_release(task);
+  }
+  meet_outside(self);
+}
+
+static void so_can_the_wait_of_a_destroy(void **state) {
+  run_world((world){transport_of(state), 2}, interrupt_destroying);
+}
+
 static void read_bulletins(member *self) {
   plait_bulletin *bulletin = malloc(sizeof *bulletin);
   int next = (self->rank + 1) % self->size;
@@ -372,6 +391,52 @@ static void form_with_own_size(member *self) {
 
 static void forming_compares_sizes(void **state) {
   run_world((world){transport_of(state), 2, .forms_no_group = true}, form_with_own_size);
+}
+
+/* Process 2 poses as rank 0 as well. It replaces the card of process 0 before rank 1 arrives, and
+ * then reads nothing until process 0 has been refused. */
+enum { CARDS_SET, IS_REFUSED };
+
+static plait_store real_store;
+
+static plait_status set_in_turn(void *context, const char *key, const void *value, size_t size) {
+  static const uint64_t turns[] = {0, 2, 1};
+  const member *self = context;
+  while (self->shared->words[CARDS_SET] < turns[self->rank]) sleep_milliseconds(1);
+  plait_status status = real_store.set(real_store.context, key, value, size);
+  self->shared->words[CARDS_SET]++;
+  return status;
+}
+
+static plait_status get_in_turn(void *context, const char *key, void *value, size_t capacity,
+                                size_t *size) {
+  const member *self = context;
+  while (self->rank == 2 && !self->shared->words[IS_REFUSED]) sleep_milliseconds(1);
+  return real_store.get(real_store.context, key, value, capacity, size);
+}
+
+static void remove_at_once(void *context, const char *key) {
+  (void)context;
+  real_store.remove(real_store.context, key);
+}
+
+static void form_with_a_double(member *self) {
+  real_store = *self->options.store;
+  self->options.store = &(plait_store){self, set_in_turn, get_in_turn, remove_at_once};
+  self->options.rank %= 2;
+  self->options.size = 2;
+  plait_status status = plait_group_create(&self->options, &self->group);
+  if (self->rank == 0) {
+    CHECK_ERROR(status, PLAIT_FAILED_PRECONDITION, "ranks 0 and 1 have found different members");
+    self->shared->words[IS_REFUSED] = 1;
+  } else {
+    CHECK_OK(status);
+    check_group_works(self->group);
+  }
+}
+
+static void two_processes_cannot_have_one_rank(void **state) {
+  run_world((world){transport_of(state), 3, .forms_no_group = true}, form_with_a_double);
 }
 
 static void form_without_ucx(member *self) {
@@ -523,6 +588,7 @@ int main(int count, char **arguments) {
       ON_EVERY_TRANSPORT(a_rank_that_left_is_named),
       ON_EVERY_TRANSPORT(an_abort_reaches_every_rank),
       ON_TRANSPORT(a_wait_can_be_interrupted, THREADS),
+      ON_TRANSPORT(so_can_the_wait_of_a_destroy, THREADS),
       ON_TRANSPORT(bulletins_and_losses_need_no_operation, PROCESSES),
       ON_TRANSPORT(bulletins_and_losses_need_no_operation, LOOPBACK_HOSTS),
       ON_TRANSPORT(unmatched_messages_time_out, PROCESSES),
@@ -538,6 +604,7 @@ int main(int count, char **arguments) {
       ON_TRANSPORT(a_busy_rank_is_not_lost, LOOPBACK_HOSTS),
       ON_TRANSPORT(forming_names_the_absent, PROCESSES),
       ON_TRANSPORT(forming_compares_sizes, PROCESSES),
+      ON_TRANSPORT(two_processes_cannot_have_one_rank, PROCESSES),
       ON_TRANSPORT(missing_ucx_says_what_to_install, LOOPBACK_HOSTS),
       ON_TRANSPORT(a_forked_child_shares_nothing, PROCESSES),
       cmocka_unit_test(a_mailbox_is_its_users_alone),

@@ -1,9 +1,12 @@
 /* Tasks, streams, batches, and the arguments that one rank can refuse by itself. */
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "collectives/host/state.h"
 #include "collectives/host/windows.h"
 #include "collectives/world.h"
+#include "device/stream.h"
 
 typedef struct {
   int32_t value, seen;
@@ -148,6 +151,91 @@ static void share_among_threads(member *self) {
 
 static void threads_share_a_group(void **state) {
   run_world((world){transport_of(state), 2}, share_among_threads);
+}
+
+static const plait_stream_vtable *real_stream;
+static plait_group *shared_group;
+
+/* Does what a second thread might, just as the first turns to the stream. */
+static plait_status overtake_and_record(plait_stream *stream, plait_event *event) {
+  stream->vtable = real_stream;
+  CHECK_OK(plait_barrier(shared_group, (plait_mode){true, true, stream}, NULL));
+  return plait_stream_record(stream, event);
+}
+
+static void share_a_stream(member *self) {
+  plait_stream *stream;
+  CHECK_OK(plait_calc_stream_create(&stream));
+  shared_group = self->group;
+  real_stream = stream->vtable;
+  plait_stream_vtable overtaking = *real_stream;
+  overtaking.record = overtake_and_record;
+  stream->vtable = &overtaking;
+  CHECK_OK(plait_barrier(self->group, (plait_mode){true, true, stream}, NULL));
+  CHECK(stream->vtable == real_stream);
+  CHECK_OK(plait_calc_stream_synchronize(stream));
+  plait_calc_stream_destroy(stream);
+}
+
+static void threads_share_a_calc_stream(void **state) {
+  run_world((world){transport_of(state), 1}, share_a_stream);
+}
+
+static plait_status synchronize(void *stream) {
+  return plait_calc_stream_synchronize(stream);
+}
+
+static void misuse_a_stream(member *self) {
+  (void)self;
+  plait_stream *stream;
+  CHECK_OK(plait_calc_stream_create(&stream));
+  CHECK_OK(plait_calc_stream_call(stream, synchronize, stream));
+  CHECK_ERROR(synchronize(stream), PLAIT_FAILED_PRECONDITION, "wait for itself");
+
+  pid_t child = fork();
+  if (!child) {
+    CHECK_ERROR(plait_calc_stream_call(stream, consume, NULL), PLAIT_FAILED_PRECONDITION, "forked");
+    CHECK_ERROR(synchronize(stream), PLAIT_FAILED_PRECONDITION, "forked");
+    plait_calc_stream_destroy(stream);
+    _exit(0);
+  }
+  int status;
+  CHECK(waitpid(child, &status, 0) == child && status == 0);
+  plait_calc_stream_destroy(stream);
+}
+
+static void a_stream_refuses_what_would_never_end(void **state) {
+  run_world((world){transport_of(state), 1}, misuse_a_stream);
+}
+
+static void destroy_within_batch(member *self) {
+  plait_group_start();
+  CHECK_OK(plait_barrier(self->group, BLOCKING, NULL));
+  plait_group_destroy(self->group);
+  self->group = NULL;
+  CHECK_ERROR(plait_group_end(), PLAIT_FAILED_PRECONDITION, "barrier on rank 0|was destroyed");
+}
+
+static void a_batch_outlasts_its_group(void **state) {
+  run_world((world){transport_of(state), 1}, destroy_within_batch);
+}
+
+static void options_may_be_of_another_version(void **state) {
+  (void)state;
+  plait_group *group;
+  plait_group_options older = {offsetof(plait_group_options, id), 0, 1, "not seen", .timeout = -1};
+  assert_ok(plait_group_create(&older, &group));
+  assert_string_equal(plait_group_id(group), "world");
+  plait_group_destroy(group);
+
+  struct {
+    plait_group_options known;
+    int64_t added;
+  } newer = {{sizeof newer, 0, 1}};
+  assert_ok(plait_group_create(&newer.known, &group));
+  plait_group_destroy(group);
+  newer.added = 1;
+  assert_error(plait_group_create(&newer.known, &group), PLAIT_UNIMPLEMENTED, "does not have");
 }
 
 /* What one process sends over one of its links. */
@@ -335,6 +423,10 @@ int main(int count, char **arguments) {
       ON_EVERY_TRANSPORT(operations_keep_their_place_in_streams),
       ON_EVERY_TRANSPORT(a_task_outlasts_a_wait_and_its_group),
       ON_EVERY_TRANSPORT(threads_share_a_group),
+      ON_TRANSPORT(threads_share_a_calc_stream, THREADS),
+      ON_TRANSPORT(a_stream_refuses_what_would_never_end, THREADS),
+      ON_TRANSPORT(a_batch_outlasts_its_group, THREADS),
+      cmocka_unit_test(options_may_be_of_another_version),
       ON_TRANSPORT(small_collectives_share_a_frame, PROCESSES),
       ON_TRANSPORT(hosts_reduce_before_they_send, LOOPBACK_TIERS),
       ON_TRANSPORT(bad_arguments_leave_the_group_whole, THREADS),
