@@ -35,11 +35,45 @@ def time_out(rank):
     dist.barrier()
 
 
+def signal_soon(number):
+    threading.Timer(0.5, os.kill, (os.getpid(), number)).start()
+
+
+def interrupt_forming():
+    store = dist.HashStore()
+    signal_soon(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        dist.init_process_group("plait", store=store, rank=0, world_size=2)
+    assert store.num_keys() == 0
+
+
+def use_the_group_in_a_handler(rank):
+    """The handler runs in the middle of the wait, which neither of its calls may hang on."""
+    group = dist.new_group()
+
+    def handle(*_):
+        with pytest.raises(RuntimeError, match="signal handler cannot communicate"):
+            dist.barrier(group)
+        dist.destroy_process_group(group)
+        sys.exit("terminated")
+
+    if rank == 0:
+        signal.signal(signal.SIGUSR1, handle)
+        signal_soon(signal.SIGUSR1)
+        with pytest.raises(SystemExit, match="terminated"):
+            dist.all_reduce(torch.ones(1), group=group)
+        with pytest.raises(RuntimeError, match="destroyed"):
+            group.barrier()
+    dist.barrier()
+    if rank != 0:
+        dist.destroy_process_group(group)  # torch 2.10 names a group by how many there are
+
+
 def interrupt(rank, is_async):
     """The last rank stays away, so only the signal ends the others' waits."""
     group = dist.new_group()
     if rank == 0:
-        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        signal_soon(signal.SIGINT)
     if rank < 2:
         error, text = (
             (dist.DistBackendError, "rank 0 was interrupted") if rank else (KeyboardInterrupt, None)
@@ -64,12 +98,13 @@ def count_ranks(group=None):
 
 
 def main(folder, rank):
-    dist.init_process_group("plait", f"file://{folder}/first", rank=rank, world_size=3)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    dist.init_process_group("plait", f"file://{folder}/first", rank=rank, world_size=3)
     disagree(rank)
     time_out(rank)
     interrupt(rank, is_async=False)
     interrupt(rank, is_async=True)
+    use_the_group_in_a_handler(rank)
     lose_a_rank_while_training(rank)
     assert count_ranks(dist.new_group([0, 1], use_local_synchronization=True)) == 2
 
@@ -77,6 +112,7 @@ def main(folder, rank):
     dist.destroy_process_group()
     with pytest.raises(RuntimeError, match="destroyed"):
         world.barrier()
+    interrupt_forming()
     dist.init_process_group("plait", f"file://{folder}/second", rank=rank, world_size=2)
     assert count_ranks() == 2
     dist.irecv(torch.ones(1), 1 - rank)  # must not keep the process from exiting

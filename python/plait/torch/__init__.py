@@ -3,10 +3,8 @@
 Once Plait is installed, torch imports it by itself. The C library loads with the first group.
 """
 
-from typing import Any
 
-
-def _create(options: Any, _backend_options: object) -> Any:
+def _create(options: object, _backend_options: object) -> object:
     from plait.torch._group import ProcessGroupPlait
 
     return ProcessGroupPlait(options)

@@ -17,17 +17,28 @@ Call = tuple[Any, ...]
 class Connection:
     def __init__(self, options: Any, world: "Connection | None") -> None:
         """`options` are torch's. With a `world`, the group is a subgroup of that."""
+        _signals.refuse_in_handler()
         _signals.interrupt_waits()
+        self._store: _native.Store = world._store if world else _native.wrap_store(options.store)
+        self._handle: int | None = None
+        _signals.call_apart(lambda: self._form(options, world))
+
+        self._waiters = Waiters()
+        self._done = Work((), self._waiters)
+        self._lock = threading.Lock()
+        self._flights: list[Flight] = []  # their memory must last, whatever becomes of the Work
+        self._coalesced: list[Flight] | None = None
+        atexit.register(self._close_at_exit)
+
+    def _form(self, options: Any, world: "Connection | None") -> None:
         made = ctypes.c_void_p()
         name, timeout = options.group_id.encode(), options.timeout.total_seconds()
         if world:
-            self._store: _native.Store = world._store
             ranks = (ctypes.c_int * options.group_size)(*options.global_ranks_in_group)
             status = _native.subgroup_create(
                 world._open_handle(), name, ranks, len(ranks), timeout, ctypes.byref(made)
             )
         else:
-            self._store = _native.wrap_store(options.store)
             settings = _native.GroupOptions(
                 struct_size=ctypes.sizeof(_native.GroupOptions),
                 rank=options.group_rank,
@@ -38,16 +49,10 @@ class Connection:
             )
             status = _native.group_create(settings, ctypes.byref(made))
         _native.check(status)
-
         self._handle = made.value
-        self._waiters = Waiters()
-        self._done = Work((), self._waiters)
-        self._lock = threading.Lock()
-        self._flights: list[Flight] = []  # their memory must last, whatever becomes of the Work
-        self._coalesced: list[Flight] | None = None
-        atexit.register(self._close_at_exit)
 
     def _open_handle(self) -> int:
+        _signals.refuse_in_handler()
         if self._handle is None:
             raise RuntimeError("plait: the process group has been destroyed")
         return self._handle
@@ -55,7 +60,7 @@ class Connection:
     def run_now(self, call: Call) -> Work:
         """Blocks. The caller keeps the memory alive."""
         if status := call[0](self._open_handle(), *call[1:], _native.BLOCKING, None):
-            _native.check(status)
+            _native.check_wait(status)
         if self._flights:
             self._forget_landed()
         return self._done
@@ -105,10 +110,13 @@ class Connection:
         return Work(flights or (), self._waiters)
 
     def abort(self, reason: str) -> None:
-        _native.group_abort(self._handle, reason.encode())
+        if not _signals.put_off_in_handler(lambda: self.abort(reason)):
+            _native.group_abort(self._handle, reason.encode())
 
     def close(self) -> None:
         """Waits for what is under way, except that an open receive might wait for ever."""
+        if _signals.put_off_in_handler(self.close):
+            return
         atexit.unregister(self._close_at_exit)
         if any(flight.is_receive and not flight.poll() for flight in self._flights):
             self.abort("it was destroyed with a receive still open")
@@ -116,6 +124,7 @@ class Connection:
         _native.group_destroy(handle)
         self._forget_landed()
         self._waiters.close()
+        _signals.finish_interruption()
 
     def _close_at_exit(self) -> None:
         if not all(flight.poll() for flight in self._flights):

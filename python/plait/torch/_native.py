@@ -118,8 +118,14 @@ def check(status: int | None) -> None:
         _library.check(status)
     except _library.PlaitError as error:
         raise dist.DistBackendError(f"plait: {error}") from None
+
+
+def check_wait(status: int | None) -> None:
+    """The same, for a call that a signal handler may have interrupted."""
+    try:
+        check(status)
     finally:
-        _signals.raise_interruption()
+        _signals.finish_interruption()
 
 
 def wrap_store(store: dist.Store) -> Store:

@@ -11,7 +11,7 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 
-from plait.torch import _native
+from plait.torch import _native, _signals
 from plait.torch._buffers import Buffers
 
 
@@ -76,9 +76,10 @@ class Flight:
         return True
 
     def wait(self, deadline: float | None) -> None:
+        _signals.refuse_in_handler()
         for task in self._tasks:
             seconds = -1 if deadline is None else max(deadline - time.monotonic(), 0)
-            _native.check(_native.task_wait(task, seconds))
+            _native.check_wait(_native.task_wait(task, seconds))
         self.poll()
         if self.error:
             raise self.error
