@@ -1,22 +1,22 @@
 /* The public face of host streams. */
+#include "base/needed.h"
 #include "device/host_stream.h"
 #include "plait/collectives.h"
 
-static plait_status null_argument(void) {
-  return plait_errorf(PLAIT_INVALID_ARGUMENT, "an argument is NULL");
-}
-
 plait_status plait_calc_stream_create(plait_stream **stream) {
-  return stream ? plait_host_stream_create("plait-calc", stream) : null_argument();
+  PLAIT_NEED(stream);
+  return plait_host_stream_create("plait-calc", stream);
 }
 
 plait_status plait_calc_stream_call(plait_stream *stream, plait_status (*function)(void *),
                                     void *context) {
-  return stream && function ? plait_stream_call(stream, function, context) : null_argument();
+  PLAIT_NEED(stream);
+  PLAIT_NEED(function);
+  return plait_stream_call(stream, function, context);
 }
 
 plait_status plait_calc_stream_synchronize(plait_stream *stream) {
-  if (!stream) return null_argument();
+  PLAIT_NEED(stream);
   if (plait_host_stream_is_current(stream)) {
     return plait_errorf(PLAIT_FAILED_PRECONDITION, "a calc stream cannot wait for itself");
   }

@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "base/status.h"
+#include "base/needed.h"
 #include "plait/collectives.h"
 
 /* The innermost launcher comes first: torchrun and mpirun both run inside Slurm jobs. */
@@ -28,7 +28,8 @@ static plait_status read_number(const char *name, const char *text, long low, lo
 }
 
 plait_status plait_rank_from_environment(int *rank, int *size) {
-  if (!rank || !size) return plait_errorf(PLAIT_INVALID_ARGUMENT, "an argument is NULL");
+  PLAIT_NEED(rank);
+  PLAIT_NEED(size);
   for (size_t i = 0; i < PLAIT_COUNT_OF(launchers); i++) {
     const char *rank_text = getenv(launchers[i].rank), *size_text = getenv(launchers[i].size);
     if (!rank_text || !size_text) continue;

@@ -3,6 +3,7 @@
 #include "base/fork.h"
 #include "base/hash.h"
 #include "base/heap.h"
+#include "base/needed.h"
 #include "base/versioned.h"
 #include "collectives/host/join.h"
 
@@ -63,8 +64,9 @@ static plait_status check_options(const plait_group_options *options) {
 }
 
 plait_status plait_group_create(const plait_group_options *options, plait_group **group) {
-  if (group) *group = NULL;
-  if (!options || !group) return plait_errorf(PLAIT_INVALID_ARGUMENT, "an argument is NULL");
+  PLAIT_NEED(group);
+  *group = NULL;
+  PLAIT_NEED(options);
   plait_group_options full;
   PLAIT_TRY(plait_versioned_read(options, &full, sizeof full));
   if (!full.id) full.id = "world";
@@ -95,7 +97,7 @@ static plait_status check_members(const plait_group *parent, const int *ranks, i
 
 plait_status plait_subgroup_create(plait_group *parent, const char *id, const int *ranks, int size,
                                    double timeout, plait_group **group) {
-  if (!group) return plait_errorf(PLAIT_INVALID_ARGUMENT, "an argument is NULL");
+  PLAIT_NEED(group);
   *group = NULL;
   PLAIT_TRY(plait_group_check(parent));
   plait_group_options options = {.size = size, .id = id, .timeout = timeout};

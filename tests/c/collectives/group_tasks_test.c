@@ -339,6 +339,7 @@ static void refuse_groups(const member *self) {
   REFUSED(plait_subgroup_create(self->group, "", (int[]){1, 1}, 2, 0, &group), "listed twice");
   REFUSED(plait_subgroup_create(self->group, "", (int[]){!self->rank}, 1, 0, &group), "not among");
   REFUSED(plait_subgroup_create(self->group, NULL, &self->rank, 1, 0, &group), "needs an id");
+  REFUSED(plait_group_create(NULL, &group), "`options` is NULL");
   size_t size = sizeof(plait_group_options);
   REFUSED(plait_group_create(&(plait_group_options){4, 0, 1}, &group), "struct_size is 4");
   REFUSED(plait_group_create(&(plait_group_options){size, 0, 0}, &group), "ranks, not 0");
