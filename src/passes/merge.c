@@ -23,6 +23,7 @@ typedef struct {
   plait_arena *arena;
   plait_table entries;
   const plait_value **twins; /* by id: the counterpart in the region last compared with */
+  const plait_block **homes; /* by id: the region that defines it, once that is hashed */
 } merger;
 
 typedef struct {
@@ -86,10 +87,34 @@ static uint64_t hash_shape(uint64_t hash, plait_shape shape) {
 }
 
 /* The sum over the attributes does not depend on their order. */
-static uint64_t hash_op(uint64_t hash, const plait_op *op) {
-  hash = hash_shape(plait_hash_mix(hash, op->code), plait_result(op, 0)->shape);
-  PLAIT_EACH (operand, op->operands) hash = plait_hash_mix(hash, (uint64_t)operand->id);
+static uint64_t hash_kind(uint64_t hash, const plait_op *op) {
+  hash = plait_hash_mix(hash, op->code);
   PLAIT_EACH (attr, op->attrs) hash += plait_attr_hash(attr.key, &attr.value);
+  return hash;
+}
+
+/* Equal regions have values of their own, so only those that they take from outside count. */
+static uint64_t hash_captures(const merger *m, uint64_t hash, const plait_block *region,
+                              plait_values uses) {
+  PLAIT_EACH (value, uses) {
+    if (m->homes[value->id] != region) hash = plait_hash_mix(hash, (uint64_t)value->id);
+  }
+  return hash;
+}
+
+static uint64_t hash_region(merger *m, uint64_t hash, const plait_block *region) {
+  PLAIT_EACH (parameter, region->parameters) m->homes[parameter->id] = region;
+  PLAIT_EACH (op, region->ops) {
+    hash = hash_captures(m, hash_kind(hash, op), region, op->operands);
+    PLAIT_EACH (result, op->results) m->homes[result->id] = region;
+  }
+  return hash_captures(m, hash, region, region->results);
+}
+
+static uint64_t hash_op(merger *m, uint64_t hash, const plait_op *op) {
+  hash = hash_shape(hash_kind(hash, op), plait_result(op, 0)->shape);
+  PLAIT_EACH (operand, op->operands) hash = plait_hash_mix(hash, (uint64_t)operand->id);
+  PLAIT_EACH (region, op->regions) hash = hash_region(m, hash, region);
   return hash;
 }
 
@@ -100,7 +125,7 @@ static bool can_merge(const plait_op *op) {
 
 static bool merge_op(merger *m, const scope *here, plait_op *op) {
   bool stays_local = op->code == PLAIT_OP_IOTA || plait_op_has_trait(op, PLAIT_MOVES_DATA);
-  uint64_t hash = hash_op((uintptr_t)(stays_local ? here : here->root), op);
+  uint64_t hash = hash_op(m, (uintptr_t)(stays_local ? here : here->root), op);
   entry *found = plait_table_find(&m->entries, hash, matches, &(query){m, op});
   if (found && found->scope->is_open) return plait_replace_all(op, found->op->results);
 
@@ -130,7 +155,8 @@ static void merge_block(merger *m, plait_block *block, const scope *root) {
 
 plait_status plait_merge_duplicates(plait_module *module) {
   plait_arena *arena = plait_arena_create_child(module->arena);
-  merger m = {arena, .twins = PLAIT_NEW_ARRAY(arena, const plait_value *, module->value_count)};
+  merger m = {arena, .twins = PLAIT_NEW_ARRAY(arena, const plait_value *, module->value_count),
+              .homes = PLAIT_NEW_ARRAY(arena, const plait_block *, module->value_count)};
   merge_block(&m, module->main->body, NULL);
   plait_arena_destroy(arena);
   return NULL;
