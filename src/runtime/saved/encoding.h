@@ -46,7 +46,6 @@ struct plait_thunk_reader {
   X(sequence)                  \
   X(parallel)                  \
   X(while)                     \
-  X(repeat)                    \
   X(conditional)               \
   X(host_transfer)             \
   X(custom_call)               \

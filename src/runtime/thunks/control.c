@@ -66,47 +66,6 @@ plait_thunk *plait_thunk_while(plait_program *program, plait_thunk *condition,
   return with_children(program, thunk, (plait_thunk *[]){condition, body}, 2);
 }
 
-/* Repeat */
-
-typedef struct {
-  plait_thunk base;
-  int64_t count;
-} repeat_thunk;
-
-static plait_status execute_repeat(const plait_thunk *thunk, const plait_run *run) {
-  int64_t count = ((const repeat_thunk *)thunk)->count;
-  for (int64_t i = 0; i < count && !plait_run_is_cancelled(run); i++) {
-    PLAIT_TRY(plait_thunk_execute(thunk->children[0], run));
-  }
-  return NULL;
-}
-
-static void print_repeat(const plait_thunk *thunk, plait_text *text) {
-  plait_text_printf(text, "%" PRId64, ((const repeat_thunk *)thunk)->count);
-}
-
-static void write_repeat(const plait_thunk *thunk, plait_thunk_writer *w) {
-  plait_write_int(w->out, ((const repeat_thunk *)thunk)->count);
-}
-
-plait_thunk *plait_read_repeat_thunk(plait_thunk_reader *r) {
-  plait_read_arity(r, 0, 1);
-  return plait_thunk_repeat(r->program, plait_read_int(r->in, 0, INT64_MAX), r->children[0]);
-}
-
-plait_thunk *plait_thunk_repeat(plait_program *program, int64_t count, plait_thunk *body) {
-  static const plait_thunk_vtable vtable = {
-      .name = "repeat",
-      .execute = execute_repeat,
-      .print = print_repeat,
-      .write = write_repeat,
-      .read = plait_read_repeat_thunk,
-  };
-  repeat_thunk *thunk = plait_thunk_create(program, &vtable, sizeof *thunk, NULL, 0);
-  thunk->count = count;
-  return with_children(program, &thunk->base, &body, 1);
-}
-
 /* Conditional */
 
 static plait_status execute_conditional(const plait_thunk *thunk, const plait_run *run) {

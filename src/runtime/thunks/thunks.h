@@ -28,9 +28,6 @@ plait_thunk *plait_thunk_parallel(plait_program *program, plait_thunk *const *ke
 plait_thunk *plait_thunk_while(plait_program *program, plait_thunk *condition,
                                plait_slice predicate, plait_thunk *body);
 
-/* A loop whose trip count is known. */
-plait_thunk *plait_thunk_repeat(plait_program *program, int64_t count, plait_thunk *body);
-
 /* Runs the branch that the i32 in `index` names, or the last one if it names none. */
 plait_thunk *plait_thunk_conditional(plait_program *program, plait_slice index,
                                      plait_thunk *const *branches, int count);

@@ -155,7 +155,8 @@ static void loops_run_their_bodies(void **state) {
   plait_slice predicate = {PLAIT_IN_SCRATCH, .size = 1};
   int compare = plait_program_add_kernel(program, comparing_kernel(program->sources.arena, 100));
   plait_thunk *condition = plait_thunk_kernel(program, compare, (plait_slice[]){result, predicate});
-  plait_thunk *body = plait_thunk_repeat(program, 3, scale(program, 2, 1));
+  plait_thunk *step = scale(program, 2, 1);
+  plait_thunk *body = plait_thunk_sequence(program, (plait_thunk *[]){step, step, step}, 3);
   plait_executable *executable =
       load(program, plait_thunk_while(program, condition, predicate, body));
 
@@ -203,8 +204,8 @@ static void a_routine_reads_constants_whose_source_is_gone(void **state) {
   plait_buffer_destroy(made);
 }
 
-static plait_status unroll_twice(plait_thunk **place, void *program) {
-  if (strcmp((*place)->vtable->name, "repeat") != 0) return NULL;
+static plait_status run_first_twice(plait_thunk **place, void *program) {
+  if (strcmp((*place)->vtable->name, "sequence") != 0) return NULL;
   plait_thunk *body = (*place)->children[0];
   *place = plait_thunk_sequence(program, (plait_thunk *[]){body, body}, 2);
   return NULL;
@@ -213,9 +214,9 @@ static plait_status unroll_twice(plait_thunk **place, void *program) {
 static void thunks_can_be_rewritten_and_printed(void **state) {
   (void)state;
   plait_program *program = begin(0);
-  plait_thunk *loop = plait_thunk_repeat(program, 2, scale(program, 2, 0));
-  program->root = plait_thunk_conditional(program, parameter, &loop, 1);
-  assert_ok(plait_thunk_visit(&program->root, unroll_twice, program));
+  plait_thunk *once = plait_thunk_sequence(program, (plait_thunk *[]){scale(program, 2, 0)}, 1);
+  program->root = plait_thunk_conditional(program, parameter, &once, 1);
+  assert_ok(plait_thunk_visit(&program->root, run_first_twice, program));
 
   plait_text text = {program->arena};
   plait_thunk_print(program->root, 0, &text);
@@ -465,8 +466,9 @@ static plait_status fail_on_last(void *context, const plait_chunk *chunk) {
 static void a_failure_on_one_device_stops_and_fails_all(void **state) {
   (void)state;
   plait_program *program = begin(PLAIT_NO_ALIAS);
-  plait_thunk *endless =
-      plait_thunk_repeat(program, INT64_MAX, plait_thunk_send(program, 1, result));
+  plait_slice always = plait_program_add_constant(program, (plait_bytes){(uint8_t[]){1}, 1});
+  plait_thunk *endless = plait_thunk_while(program, plait_thunk_sequence(program, NULL, 0), always,
+                                           plait_thunk_send(program, 1, result));
   plait_executable *executable = load_everywhere(program, endless);
   plait_buffer *results[DEVICES];
   plait_execute_options options = {sizeof options, .sends = &(plait_channel){1, fail_on_last},
