@@ -49,13 +49,34 @@ static plait_status build(compilation job, plait_executable **executable) {
   return status;
 }
 
+static plait_status check_memory(const plait_program *program, double limit_gib) {
+  plait_memory_stats device, host;
+  plait_program_count_memory(program, &device, &host);
+  double gib = ((double)device.peak_bytes + (double)device.constant_bytes) / (1 << 30);
+  if (gib <= limit_gib) return NULL;
+  return plait_errorf(PLAIT_RESOURCE_EXHAUSTED,
+                      "%s needs %g GiB on each device, but plait_memory_limit_gib is %g",
+                      program->name, gib, limit_gib);
+}
+
+/* The limit guards the first compile alone. Loading ignores it, so that a saved executable opens
+ * even where its program has come to need a little more. */
+static plait_status compile_within_limit(plait_arena *arena, const plait_recipe *recipe,
+                                         const plait_compile_target *target, void *limit_gib,
+                                         plait_program **program) {
+  PLAIT_TRY(plait_compile_program(arena, recipe, target, program));
+  return check_memory(*program, *(const double *)limit_gib);
+}
+
 plait_status plait_compile_for(plait_client *client, const plait_recipe *recipe,
                                plait_executable **executable) {
   plait_settings settings;
   PLAIT_TRY(plait_recipe_check(recipe, &settings));
   plait_destination to = {recipe->options.target ? NULL : client};
   if (!to.client) PLAIT_TRY(plait_stand_in_create(recipe->options.target, &to.stand_in));
-  return build((compilation){to, recipe, settings.dump}, executable);
+  return build(
+      (compilation){to, recipe, settings.dump, compile_within_limit, &settings.memory_limit_gib},
+      executable);
 }
 
 plait_status plait_compile(plait_client *client, const void *program, size_t size,

@@ -169,5 +169,5 @@ plait_status plait_compile_program(plait_arena *arena, const plait_recipe *recip
   PLAIT_TRY(prepare(&c));
   PLAIT_TRY(plan_and_emit(arena, &c));
   *program = c.program;
-  return plait_check_memory(c.program, c.settings.memory_limit_gib);
+  return NULL;
 }

@@ -113,13 +113,3 @@ plait_analysis plait_analyze(const plait_planner *p, plait_arena *arena) {
   count_live_bytes(p->arena, &analysis, thunks);
   return analysis;
 }
-
-plait_status plait_check_memory(const plait_program *program, double limit_gib) {
-  plait_memory_stats device, host;
-  plait_program_count_memory(program, &device, &host);
-  double gib = ((double)device.peak_bytes + (double)device.constant_bytes) / (1 << 30);
-  if (gib <= limit_gib) return NULL;
-  return plait_errorf(PLAIT_RESOURCE_EXHAUSTED,
-                      "%s needs %g GiB on each device, but plait_memory_limit_gib is %g",
-                      program->name, gib, limit_gib);
-}

@@ -7,9 +7,6 @@
 /* All that the result points to is in `arena`. */
 plait_analysis plait_analyze(const plait_planner *p, plait_arena *arena);
 
-/* Fails if running the program would take more than this on a device. */
-plait_status plait_check_memory(const plait_program *program, double limit_gib);
-
 /* Of each of the planner's emitted launches. A while or case thunk has no cost of its own. */
 const plait_cost *plait_launch_costs(const plait_planner *p);
 

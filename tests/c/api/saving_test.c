@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "api/compile.h"
 #include "base/heap.h"
 #include "kernel/fingerprint.h"
 #include "runtime/executable.h"
@@ -377,6 +378,17 @@ static void an_origin_moves_it_and_a_portable_one_stays_portable(void **state) {
 
 /* Other builds and machines */
 
+static void loading_ignores_the_limit_on_memory(void **state) {
+  (void)state;
+  plait_override limit = {"plait_memory_limit_gib", PLAIT_OVERRIDE_DOUBLE, {.real = 1e-9}};
+  plait_recipe recipe = {source_in("saved/version_1.mlir"),
+                         {sizeof recipe.options, .overrides = &limit, .override_count = 1}};
+  plait_executable *executable = NULL;
+  assert_error(plait_compile_for(client, &recipe, &executable), PLAIT_RESOURCE_EXHAUSTED, "limit");
+  assert_ok(plait_load_recipe(client, &recipe, NULL, &executable));
+  plait_executable_destroy(executable);
+}
+
 static plait_sections sections_of(plait_bytes file) {
   plait_sections sections;
   assert_ok(plait_container_unpack(arena, file, &sections));
@@ -588,6 +600,7 @@ int main(void) {
       cmocka_unit_test(a_portable_file_of_version_1_keeps_each_override),
       cmocka_unit_test(a_sharded_file_of_version_1_runs),
       cmocka_unit_test(an_origin_moves_it_and_a_portable_one_stays_portable),
+      cmocka_unit_test(loading_ignores_the_limit_on_memory),
       cmocka_unit_test(thunks_that_do_not_suit_are_compiled_again),
       cmocka_unit_test(thunks_must_fit_the_layouts_in_the_options),
       cmocka_unit_test(what_a_later_version_adds_is_skipped_or_refused),
