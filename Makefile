@@ -121,9 +121,9 @@ fuzz: test-packages
 	cmake --build build/fuzz -j $(JOBS) --target fuzzer
 	for target in $(FUZZ_TARGETS); do \
 	  mkdir -p build/fuzz/corpus/$$target; \
-	  build/fuzz/tests/fuzz/fuzzer --target=$$target build/fuzz/corpus/$$target -timeout=120 \
-	    -entropic_scale_per_exec_time=1 -max_total_time=$(FUZZ_SECONDS) -malloc_limit_mb=2147483647 -verbosity=0 \
-	    -artifact_prefix=build/fuzz/$$target- || exit; \
+	  build/fuzz/tests/fuzz/fuzzer --target=$$target build/fuzz/corpus/$$target -verbosity=0 \
+	    -max_total_time=$(FUZZ_SECONDS) -timeout=120 -entropic_scale_per_exec_time=1 \
+	    -malloc_limit_mb=2147483647 -artifact_prefix=build/fuzz/$$target- || exit; \
 	done
 
 same-kernels: library $(VENV)/dev

@@ -17,8 +17,7 @@ typedef struct {
 static plait_status read_part(plait_arena *arena, void *context) {
   job *j = context;
   plait_arenas arenas = {arena, arena};
-  j->top = plait_is_bytecode(j->part) ? plait_read_bytecode(arenas, j->part)
-                                      : plait_read_text(arenas, j->part);
+  j->top = plait_read_mlir(arenas, j->part);
   return NULL;
 }
 

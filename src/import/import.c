@@ -3,6 +3,11 @@
 #include "import/mlir.h"
 #include "ir/verify.h"
 
+plait_mlir_block *plait_read_mlir(plait_arenas arenas, plait_bytes program) {
+  return plait_is_bytecode(program) ? plait_read_bytecode(arenas, program)
+                                    : plait_read_text(arenas, program);
+}
+
 typedef struct {
   plait_bytes program;
   plait_device_counts counts;
@@ -20,8 +25,7 @@ static plait_status read_and_translate(plait_arena *arena, void *context) {
   job *j = context;
   j->scratch = plait_arena_create_child(arena);
   plait_arenas arenas = {arena, j->scratch};
-  plait_mlir_block *top = plait_is_bytecode(j->program) ? plait_read_bytecode(arenas, j->program)
-                                                        : plait_read_text(arenas, j->program);
+  plait_mlir_block *top = plait_read_mlir(arenas, j->program);
   j->module = plait_translate(arenas, top, NULL, j->counts);
   PLAIT_TRY(check_count("replicas", j->module->replica_count, j->counts.replicas));
   PLAIT_TRY(check_count("partitions", j->module->partition_count, j->counts.partitions));

@@ -53,8 +53,7 @@ typedef struct {
 static plait_status read_program(plait_arena *arena, void *context) {
   program *p = context;
   plait_arenas arenas = {arena, arena};
-  p->top = plait_is_bytecode(p->source) ? plait_read_bytecode(arenas, p->source)
-                                        : plait_read_text(arenas, p->source);
+  p->top = plait_read_mlir(arenas, p->source);
   bool has_module = p->top->ops.count && !strcmp(p->top->ops.items[0]->name->name, "module");
   p->functions = has_module ? p->top->ops.items[0]->regions.items[0] : p->top;
   return NULL;
