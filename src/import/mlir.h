@@ -75,7 +75,7 @@ struct plait_mlir_block {
   PLAIT_LIST(plait_mlir_op *) ops;
 };
 
-/* Both return a block of the top-level ops, in which every value is defined before its uses. */
+/* Each returns a block of the top-level ops, in which every value is defined before its uses. */
 plait_mlir_block *plait_read_mlir(plait_arenas arenas, plait_bytes program); /* in either form */
 plait_mlir_block *plait_read_bytecode(plait_arenas arenas, plait_bytes program);
 plait_mlir_block *plait_read_text(plait_arenas arenas, plait_bytes program);
