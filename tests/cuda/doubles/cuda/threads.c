@@ -49,7 +49,8 @@ struct machine {
 
 static pthread_key_t machine_key;
 
-/* Fibers. The C library's own switch makes system calls, so it only starts them. */
+/* Fibers. The C library's own switch makes system calls, so it only starts them. An abort()
+ * follows each switch, since a tail call would give up the frame that the fiber comes back to. */
 
 __attribute__((noreturn)) static void jump_now(void **to) {
   __builtin_longjmp(to, 1);
@@ -59,7 +60,9 @@ __attribute__((noreturn)) static void jump_now(void **to) {
 static void (*volatile const jump)(void **) = jump_now;
 
 __attribute__((noinline)) static void switch_to(void **from, void **to) {
-  if (!__builtin_setjmp(from)) jump(to);
+  if (__builtin_setjmp(from)) return;
+  jump(to);
+  abort();
 }
 
 static void run_fiber(int index) {
@@ -73,7 +76,9 @@ static void run_fiber(int index) {
 }
 
 __attribute__((noinline)) static void enter_fiber(machine *m, const ucontext_t *context) {
-  if (!__builtin_setjmp(m->scheduler)) setcontext(context);
+  if (__builtin_setjmp(m->scheduler)) return;
+  setcontext(context);
+  abort();
 }
 
 static void start_fiber(machine *m, unsigned index) {
