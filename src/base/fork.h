@@ -25,4 +25,26 @@ void plait_fork_guard_add(plait_fork_guard *guard, pthread_mutex_t *lock);
 /* Accepts a zeroed one. */
 void plait_fork_guard_remove(plait_fork_guard *guard);
 
+/* Defines a guarded lock for data of the whole process. Its holder may take no other such lock. */
+#define PLAIT_PROCESS_LOCK(name)                                \
+  static pthread_mutex_t name;                                  \
+  __attribute__((constructor)) static void guard_##name(void) { \
+    static plait_fork_guard guard;                              \
+    plait_fork_guard_add(&guard, &(name));                      \
+  }                                                             \
+  static pthread_mutex_t name = PTHREAD_MUTEX_INITIALIZER
+
+/* Defines one that is held while another library loads or starts. A fork cannot wait for that,
+ * which may itself wait for the fork. So the child gets a free lock, and must be able to start
+ * over. */
+#define PLAIT_LOADING_LOCK(name)                                \
+  static pthread_mutex_t name;                                  \
+  static void renew_##name(void) {                              \
+    pthread_mutex_init(&(name), NULL);                          \
+  }                                                             \
+  __attribute__((constructor)) static void guard_##name(void) { \
+    pthread_atfork(NULL, NULL, renew_##name);                   \
+  }                                                             \
+  static pthread_mutex_t name = PTHREAD_MUTEX_INITIALIZER
+
 #endif

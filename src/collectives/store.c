@@ -5,13 +5,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/fork.h"
 #include "base/hash.h"
 #include "base/heap.h"
 #include "base/status.h"
@@ -29,7 +29,7 @@ typedef struct entry {
   char value[];
 } entry;
 
-static pthread_mutex_t entries_lock = PTHREAD_MUTEX_INITIALIZER;
+PLAIT_PROCESS_LOCK(entries_lock);
 static entry *entries;
 
 static entry **find_entry(const char *key) {

@@ -2,11 +2,14 @@
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/fork.h"
+
+PLAIT_LOADING_LOCK(lock);
 
 /* A file that is there but does not load is an error, rather than a reason to take another. */
 static void *open_file(const char *file) {
@@ -40,7 +43,6 @@ static plait_status load(plait_cuda_library *library) {
 }
 
 plait_status plait_cuda_library_load(plait_cuda_library *library) {
-  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   if (library->is_loaded) return NULL;
   pthread_mutex_lock(&lock);
   plait_status status = library->is_loaded ? NULL : load(library);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/fork.h"
 #include "base/heap.h"
 #include "base/needed.h"
 #include "base/versioned.h"
@@ -141,7 +142,7 @@ plait_status plait_profile_read(plait_profile *profile, plait_profile_info *info
 /* The profile of the whole process. Its lock is taken only while there is one. */
 
 static _Atomic(plait_profile *) started;
-static pthread_mutex_t started_lock = PTHREAD_MUTEX_INITIALIZER;
+PLAIT_PROCESS_LOCK(started_lock);
 
 plait_status plait_profile_start(plait_profile *profile) {
   PLAIT_NEED(profile);

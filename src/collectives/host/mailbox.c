@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/fork.h"
 #include "base/heap.h"
 
 #define FILE_NAME "plait-mailbox"
@@ -17,7 +18,7 @@ enum { BOARD_SIZE = 64 << 10 }; /* a whole number of pages on any machine */
 static_assert(sizeof(plait_board) <= BOARD_SIZE, "the rings follow the board");
 
 /* Guards the list of this process's own mailboxes, and every mailbox's count, file and rings. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+PLAIT_PROCESS_LOCK(lock);
 static plait_mailbox *own_mailboxes;
 
 static plait_status system_error(const char *action) {

@@ -4,12 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/fork.h"
 #include "collectives/host/network.h"
 
 #if PLAIT_HAS_UCX
 
 plait_ucx_library plait_ucx;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of that, and of the environment */
+PLAIT_LOADING_LOCK(lock); /* of that, and of the environment */
 
 /* Only the environment reaches these in every version of UCX. So they are set while it reads them,
  * unless the user has set them. */
