@@ -19,11 +19,19 @@ static plait_attr parse_array(plait_scanner *s) {
   return plait_items_finish(array, PLAIT_ATTR_IS_ARRAY);
 }
 
+void plait_claim_key(plait_scanner *s, plait_table *claimed, const char *key) {
+  plait_bytes name = {(const uint8_t *)key, strlen(key)};
+  if (plait_find_named(claimed, name)) plait_scan_fail(s, "the attribute %s is given twice", key);
+  plait_add_named(s, claimed, name, sizeof name);
+}
+
 /* Fields of a dialect's attribute may end with a comma. */
 static plait_attr parse_fields(plait_scanner *s, const char *closing) {
   plait_items fields = {0};
+  plait_table claimed = {0};
   for (int i = 0; plait_more(s, i, closing) && !plait_accept(s, closing); i++) {
     const char *name = plait_scan_key(s);
+    plait_claim_key(s, &claimed, name);
     plait_items_add(s, &fields, name,
                     plait_accept(s, "=") ? plait_parse_attr(s) : plait_attr_int(PLAIT_BOOL, true));
   }

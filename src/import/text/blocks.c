@@ -137,6 +137,16 @@ static int64_t parse_result_names(plait_scanner *s, definitions *names) {
   return total;
 }
 
+/* An op's own syntax, its properties and its dictionary can each give an attribute. */
+static void refuse_repeated_attrs(plait_scanner *s, const plait_mlir_op *op, const uint8_t *start) {
+  if (op->attrs.count < 2) return;
+  const uint8_t *end = s->at;
+  s->at = start;
+  plait_table claimed = {0};
+  PLAIT_EACH (attr, op->attrs) plait_claim_key(s, &claimed, attr.name);
+  s->at = end;
+}
+
 static plait_mlir_op *parse_op(plait_scanner *s) {
   plait_location location = plait_scan_position(s);
   const uint8_t *start = s->at;
@@ -149,6 +159,7 @@ static plait_mlir_op *parse_op(plait_scanner *s) {
   plait_mlir_op *op = plait_create_named(s, name, location);
   plait_mlir_types types = is_generic ? parse_generic(s, op) : plait_parse_pretty(s, op, count);
   plait_parse_location(s, op);
+  refuse_repeated_attrs(s, op, start);
 
   if (names.count && count != types.count) {
     s->at = start;

@@ -92,6 +92,9 @@ plait_attr plait_parse_dense(plait_scanner *s, const plait_mlir_type **type);
 /* What follows the word `array`. */
 plait_attr plait_parse_dense_array(plait_scanner *s);
 
+/* Fails if the key is among those claimed before. */
+void plait_claim_key(plait_scanner *s, plait_table *claimed, const char *key);
+
 /* These two are dictionaries. */
 plait_attr plait_parse_dictionary(plait_scanner *s);
 plait_attr plait_parse_convolution_dims(plait_scanner *s);

@@ -176,3 +176,23 @@ func.func @main(%q: tensor<1x4x8x8xf16>, %k: tensor<1x2x8x8xf16>) {
   return
 }
 // fails: operand 3 must have 4 heads, or one
+
+// -----
+func.func @main(%x: tensor<2x2xf32>) {
+  %y = "stablehlo.reverse"(%x) {dimensions = array<i64: 0>, dimensions = array<i64: 1>} : (tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %y
+}
+// fails: the attribute dimensions is given twice
+
+// -----
+func.func @main(%x: tensor<2x2xf32>) {
+  %y = "stablehlo.reverse"(%x) <{dimensions = array<i64: 0>}> {dimensions = array<i64: 1>} : (tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %y
+}
+// fails: the attribute dimensions is given twice
+
+// -----
+func.func @main(%x: tensor<2x2xf32> {tf.aliasing_output = 0, tf.aliasing_output = 1}) {
+  return %x, %x
+}
+// fails: the attribute tf.aliasing_output is given twice
