@@ -6,11 +6,19 @@
 #include "base/hash.h"
 #include "ir/verify.h"
 
+/* A call from inside a manual computation, whose axes the callee must leave alone too. */
+typedef struct {
+  const plait_mlir_op *callee;
+  plait_digits manual;
+} manual_call;
+
 typedef struct plait_translator {
   plait_arenas arenas;
   plait_module *module;
   plait_table sources; /* the ops that define functions, by name */
   plait_table meshes;
+  PLAIT_LIST(manual_call) manual_calls;
+  plait_table manual_axes_seen; /* by callee and axis */
 } translator;
 
 void plait_translation_fail(const plait_translation *t, plait_code code, const char *format, ...) {
@@ -236,11 +244,25 @@ const plait_attr *plait_translation_mesh(const plait_translation *t, const char 
   return plait_mlir_find(op, "mesh");
 }
 
+/* Only a call that brings its callee a new axis is noted, so there are few for each function. */
+static void note_manual_call(translator *owner, manual_call call) {
+  bool is_new = false;
+  PLAIT_EACH (digit, call.manual) {
+    uint64_t key =
+        plait_hash_bytes(plait_hash_mix(0, (uintptr_t)call.callee), &digit, sizeof digit);
+    if (plait_table_find(&owner->manual_axes_seen, key, NULL, NULL)) continue;
+    plait_table_add(owner->arenas.scratch, &owner->manual_axes_seen, key, owner);
+    is_new = true;
+  }
+  if (is_new) PLAIT_PUSH(owner->arenas.scratch, owner->manual_calls, call);
+}
+
 void plait_translation_needs(plait_translation *t, const char *function) {
   plait_module *module = t->translator->module;
-  if (!plait_module_find_function(module, function) && find_source(t->translator, function)) {
-    plait_module_add_function(module, function);
-  }
+  const plait_mlir_op *source = find_source(t->translator, function);
+  if (!source) return;
+  if (!plait_module_find_function(module, function)) plait_module_add_function(module, function);
+  note_manual_call(t->translator, (manual_call){source, t->around.manual});
 }
 
 /* A pairing that cannot be honoured still gives the memory up. */
@@ -286,6 +308,14 @@ static void translate_function(translator *owner, plait_function *function) {
   if (function != owner->module->main) return;
   plait_read_end_formats(&t, function);
   plait_read_end_shardings(&t, function);
+}
+
+/* Translates the callee again where the call stands, for the checks alone. */
+static void check_manual_call(translator *owner, const manual_call *call) {
+  plait_builder b = {owner->module};
+  plait_translation t = start_translation(owner, &b, call->callee);
+  t.around.manual = call->manual;
+  translate_region(&t, call->callee->regions.items[0], plait_block_create(owner->module));
 }
 
 /* Returns the name of the only public function, or "main" if there is not just one. */
@@ -340,5 +370,6 @@ plait_module *plait_translate(plait_arenas arenas, const plait_mlir_block *top, 
 
   owner.module->main = plait_module_add_function(owner.module, entry);
   PLAIT_EACH (function, owner.module->functions) translate_function(&owner, function);
+  PLAIT_EACH (call, owner.manual_calls) check_manual_call(&owner, &call);
   return owner.module;
 }

@@ -10,7 +10,7 @@
 #include "import/mlir.h"
 #include "ir/builder.h"
 
-/* What the regions around an op, in its own function, mean for it. */
+/* What the regions around an op mean for it. */
 typedef struct {
   plait_digits manual; /* of the manual computations that it is in */
   bool is_in_reducer;  /* of a collective */
