@@ -59,6 +59,7 @@ typedef struct {
 typedef struct {
   const char *name;
   size_t state_size;
+  bool runs_one_child; /* rather than all of them */
 
   void (*prepare)(const plait_thunk *, const plait_seat *, plait_requests *);
   /* `state` starts zeroed. It is released even if this fails, or is never reached. */

@@ -1,7 +1,5 @@
 #include "compiler/analysis/analysis.h"
 
-#include <string.h>
-
 #include "base/hash.h"
 #include "ir/print.h"
 #include "runtime/thunk.h"
@@ -19,12 +17,11 @@ static int describe_thunk(plait_arena *arena, const plait_thunk *thunk, int dept
   info->source = plait_arena_printf(arena, "%s", thunk->source ? thunk->source : "");
   info->depth = depth;
 
-  bool takes_one_child = !strcmp(info->kind, "conditional");
   int last = thunk->number;
   for (int i = 0; i < thunk->child_count; i++) {
     last = describe_thunk(arena, thunk->children[i], depth + 1, thunks, last_inside);
     plait_cost inner = thunks[thunk->children[i]->number].cost;
-    if (!takes_one_child) {
+    if (!thunk->vtable->runs_one_child) {
       plait_cost_add(&info->cost, inner);
     } else if (plait_cost_exceeds(inner, info->cost)) {
       info->cost = inner;

@@ -83,8 +83,10 @@ plait_thunk *plait_read_conditional_thunk(plait_thunk_reader *r) {
 
 plait_thunk *plait_thunk_conditional(plait_program *program, plait_slice index,
                                      plait_thunk *const *branches, int count) {
-  static const plait_thunk_vtable vtable = {
-      .name = "conditional", .execute = execute_conditional, .read = plait_read_conditional_thunk};
+  static const plait_thunk_vtable vtable = {.name = "conditional",
+                                            .runs_one_child = true,
+                                            .execute = execute_conditional,
+                                            .read = plait_read_conditional_thunk};
   assert(index.size == sizeof(uint32_t) && count > 0);
   plait_thunk *thunk = plait_thunk_create(program, &vtable, sizeof *thunk, &index, 1);
   return with_children(program, thunk, branches, count);
