@@ -158,6 +158,7 @@ def sort(rng):
     ordered, rising, (_, largest) = jax.jit(
         lambda x: (jnp.sort(x), jnp.argsort(x), lax.top_k(x, count))
     )(x)
+    x = x.astype("i4")  # NumPy's own sort of f16 is wrong on some CPUs with AVX-512
     np.testing.assert_array_equal(ordered, np.sort(x))
     np.testing.assert_array_equal(rising, np.argsort(x, stable=True))
     np.testing.assert_array_equal(largest, np.argsort(-x, stable=True)[:, :count])
