@@ -23,7 +23,7 @@ THREAD_TESTS := pool_test stream_test device_test execution_test collectives_tes
 AARCH64_TESTS := emit_test evaluate_test module_test math_test execution_test product_routine_test \
                  convolution_routine_test fft_routine_test sort_routine_test attention_routine_test
 TORCH_VERSIONS := 2.10 2.14
-JAX_VERSIONS := 0.10.2 0.12.1 # the oldest and the newest
+JAX_VERSIONS := 0.10.2 0.12.2 # the oldest and the newest
 FUZZ_TARGETS := text bytecode protobuf saved thunks npy
 FUZZ_SECONDS := 120
 BASE := HEAD
