@@ -72,6 +72,19 @@ def test_a_failure_to_start_names_its_cause(before, environment, message):
     assert message in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.skipif("jax_cpu_flush_subnormals" not in jax.config.values, reason="a newer option")
+def test_keeping_subnormals_is_refused_on_plait_alone():
+    halve, tiny = jax.jit(lambda x: x / 2), np.float32(2.0**-126)
+    assert halve(tiny).item() == 0
+    jax.config.update("jax_cpu_flush_subnormals", False)
+    try:
+        with pytest.raises(NotImplementedError, match="leave jax_cpu_flush_subnormals on"):
+            halve(tiny)
+        assert halve(jax.device_put(tiny, CPU)).item() == 2.0**-127
+    finally:
+        jax.config.update("jax_cpu_flush_subnormals", True)
+
+
 def test_the_package_and_the_library_have_one_version():
     assert f"Plait {plait.__version__} " in PLAIT.client.platform_version
 

@@ -56,6 +56,7 @@ def _register() -> None:
     exchange_by_dlpack()
     _show_programs_as_text()
     _refuse_compiles_after_a_fork()
+    _refuse_to_keep_subnormals()
     private("xla_bridge", "_nonexperimental_plugins").add(PLATFORM)
     register_plugin = private("xla_bridge", "register_plugin")
     serve_custom_partitioners(
@@ -122,3 +123,17 @@ def _refuse_compiles_after_a_fork() -> None:
         return original(backend, *args, **kw)
 
     wrap(private_module("compiler"), "backend_compile_and_load", compile_and_load)
+
+
+def _refuse_to_keep_subnormals() -> None:
+    """Plait always flushes them, so to ignore this option of newer JAX would give wrong answers."""
+
+    def get_options(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        is_ours = getattr(kwargs.get("backend"), "platform", None) == PLATFORM
+        if is_ours and not jax.config.values.get("jax_cpu_flush_subnormals", True):
+            raise NotImplementedError(
+                "Plait always flushes subnormals to zero; leave jax_cpu_flush_subnormals on"
+            )
+        return original(*args, **kwargs)
+
+    wrap(private_module("compiler"), "get_compile_options", get_options)
