@@ -23,7 +23,8 @@ THREAD_TESTS := pool_test stream_test device_test execution_test collectives_tes
 AARCH64_TESTS := emit_test evaluate_test module_test math_test execution_test product_routine_test \
                  convolution_routine_test fft_routine_test sort_routine_test attention_routine_test
 TORCH_VERSIONS := 2.10 2.14
-JAX_VERSIONS := 0.10.2 0.12.2 # the oldest and the newest
+NEWEST_JAX := 0.12.2
+ECOSYSTEM_JAX := 0.10.2 0.12.1 # the oldest, and the newest on which Flax can be imported
 FUZZ_TARGETS := text bytecode protobuf saved thunks npy
 FUZZ_SECONDS := 120
 BASE := HEAD
@@ -180,9 +181,9 @@ test-torch: library $(TORCH_VERSIONS:%=build/torch-%/ready)
 	build/torch-$(lastword $(TORCH_VERSIONS))/bin/python -m pytest tests/python/plugin_test.py -k torch
 
 test-jax: export PLAIT_LIBRARY := $(CURDIR)/build/release/libplait.so
-test-jax: library $(JAX_VERSIONS:%=build/jax-%/ready)
-	for version in $(JAX_VERSIONS); do build/jax-$$version/bin/python -m pytest tests/python/ecosystem || exit; done
-	build/jax-$(lastword $(JAX_VERSIONS))/bin/python -m pytest -m 'not slow'
+test-jax: library $(patsubst %,build/jax-%/ready,$(ECOSYSTEM_JAX) $(NEWEST_JAX))
+	for version in $(ECOSYSTEM_JAX); do build/jax-$$version/bin/python -m pytest tests/python/ecosystem || exit; done
+	build/jax-$(NEWEST_JAX)/bin/python -m pytest -m 'not slow'
 
 test-install: CHECK := tools/check_install.sh $(PYTHON) $(CURDIR)/build/torch-2.14/bin/python
 test-install: wheel build/torch-2.14/ready
