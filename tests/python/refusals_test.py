@@ -1,10 +1,11 @@
-"""Programs past the stated limits are refused by name, with little memory and a small stack."""
+"""Malformed programs and those past a limit are refused by name, with little memory and stack."""
 
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
+from jax._src.lib import _jax
 
 COMMAND = Path(os.environ["PLAIT_LIBRARY"]).parent / "bin/plait"
 CAPS = [f"--data={512 << 20}", f"--stack={1 << 20}"]
@@ -95,6 +96,19 @@ def test_a_program_past_a_limit(name, tmp_path):
     text, cause = PROGRAMS[name]
     (tmp_path / "program.mlir").write_text(text)
     assert cause in refusal(tmp_path / "program.mlir")
+
+
+@pytest.mark.parametrize("twin", ["first_name", "dimensions"])
+def test_bytecode_that_gives_an_attribute_twice(twin, tmp_path):
+    """The twin is in the op's dictionary, or among its properties. MLIR would write neither."""
+    text = """func.func @main(%x: tensor<2xi32>) -> tensor<2xi32> {
+        %y = "stablehlo.reverse"(%x) <{dimensions = array<i64: 0>}> {first_name = 1, other_name = 2}
+            : (tensor<2xi32>) -> tensor<2xi32>
+        return %y : tensor<2xi32>
+    }"""
+    sound = _jax.mlir.serialize_portable_artifact(text, "1.13.0", True)
+    (tmp_path / "program.mlirbc").write_bytes(sound.replace(b"other_name", twin.encode()))
+    assert f"the attribute {twin} is given twice" in refusal(tmp_path / "program.mlirbc")
 
 
 def test_a_file_larger_than_memory(tmp_path):

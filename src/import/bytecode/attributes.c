@@ -91,8 +91,11 @@ static plait_attr dictionary(plait_cursor *c, const encoding *how) {
   int count = plait_read_count(c);
   plait_attr *items = PLAIT_NEW_ARRAY(c->file->arenas.lasting, plait_attr, count);
   const char **names = PLAIT_NEW_ARRAY(c->file->arenas.lasting, const char *, count);
+  plait_table claimed = {0};
   for (int i = 0; i < count; i++) {
     names[i] = read_string_attr(c);
+    if (!plait_mlir_claim(c->file->arenas, &claimed, names[i]))
+      plait_cursor_fail(c, "the attribute %s is given twice", names[i]);
     items[i] = *plait_read_attr(c);
   }
   return (plait_attr){PLAIT_ATTR_IS_DICTIONARY, .list = {items, names, count}};

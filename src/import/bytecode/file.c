@@ -210,7 +210,10 @@ static void read_properties(reader *r, plait_cursor *c, const char *const *names
     bool is_optional = **names == '?';
     const plait_attr *value =
         is_optional ? plait_read_optional_attr(&fields) : plait_read_attr(&fields);
-    if (value) PLAIT_PUSH(r->scratch, op->attrs, (plait_mlir_attr){*names + is_optional, value});
+    if (!value) continue;
+    const char *name = *names + is_optional;
+    if (plait_mlir_find(op, name)) plait_cursor_fail(c, "the attribute %s is given twice", name);
+    PLAIT_PUSH(r->scratch, op->attrs, (plait_mlir_attr){name, value});
   }
 }
 

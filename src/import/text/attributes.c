@@ -20,9 +20,8 @@ static plait_attr parse_array(plait_scanner *s) {
 }
 
 void plait_claim_key(plait_scanner *s, plait_table *claimed, const char *key) {
-  plait_bytes name = {(const uint8_t *)key, strlen(key)};
-  if (plait_find_named(claimed, name)) plait_scan_fail(s, "the attribute %s is given twice", key);
-  plait_add_named(s, claimed, name, sizeof name);
+  if (!plait_mlir_claim(s->arenas, claimed, key))
+    plait_scan_fail(s, "the attribute %s is given twice", key);
 }
 
 /* Fields of a dialect's attribute may end with a comma. */
