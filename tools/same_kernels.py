@@ -8,6 +8,7 @@ code in the two dumps must be equal. A workload of bench/ is first lowered to St
 import argparse
 import difflib
 import itertools
+import re
 import runpy
 import subprocess
 import sys
@@ -39,13 +40,19 @@ def stablehlo_of(source: Path, cache: Path) -> Path:
     return program
 
 
+def renumbered(dump: str) -> str:
+    """Numbers values as they appear, since a pass that makes and drops some shifts the rest."""
+    numbers: dict[str, int] = {}
+    return re.sub(r"%\d+", lambda value: f"%{numbers.setdefault(value[0], len(numbers))}", dump)
+
+
 def stages_of(command: Path, program: Path, target: str) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         words: list[str | Path] = [command, "inspect", program, "--target", target]
         words += ["--option", f"plait_dump={folder}"]
         done = subprocess.run(words, capture_output=True, text=True)
         dumped = {path.stem.partition("-")[2]: path for path in Path(folder).glob("*/*.txt")}
-        stages = {name: dumped[name].read_text() for name in STAGES if name in dumped}
+        stages = {name: renumbered(dumped[name].read_text()) for name in STAGES if name in dumped}
     if done.returncode:
         return stages | {"failure": f"exit code {done.returncode}\n"}
     if not stages:
