@@ -183,7 +183,7 @@ test-torch: library $(TORCH_VERSIONS:%=build/torch-%/ready)
 test-jax: export PLAIT_LIBRARY := $(CURDIR)/build/release/libplait.so
 test-jax: library $(patsubst %,build/jax-%/ready,$(ECOSYSTEM_JAX) $(NEWEST_JAX))
 	for version in $(ECOSYSTEM_JAX); do build/jax-$$version/bin/python -m pytest tests/python/ecosystem || exit; done
-	build/jax-$(NEWEST_JAX)/bin/python -m pytest -m 'not slow'
+	build/jax-$(NEWEST_JAX)/bin/python -m pytest
 
 test-install: CHECK := tools/check_install.sh $(PYTHON) $(CURDIR)/build/torch-2.14/bin/python
 test-install: wheel build/torch-2.14/ready

@@ -138,6 +138,7 @@ def in_a_scan_under_remat(q, k, v):
     return lax.scan(jax.checkpoint(lambda x, _: (by_hand(x, k, v), None)), q, length=2)[0]
 
 
+@pytest.mark.usefixtures("embedded_constants")
 @pytest.mark.parametrize(
     ("spelling", "dtype", "rules"),
     [

@@ -128,15 +128,6 @@ def test_rows_that_a_loop_skips_keep_their_values(first, end, shift):
     np.testing.assert_array_equal(filled, expected)
 
 
-@pytest.fixture
-def embedded_constants():
-    """Newer versions of JAX would pass large constants as arguments."""
-    usual = jax.config.values["jax_embedded_constants_max_bytes"]
-    jax.config.update("jax_embedded_constants_max_bytes", 2**30)
-    yield
-    jax.config.update("jax_embedded_constants_max_bytes", usual)
-
-
 @pytest.mark.usefixtures("embedded_constants")
 def test_work_on_large_constants_is_done_once(dump):
     pairs = np.random.default_rng(0).integers(-500, 500, (20_000, 2), np.int32)
