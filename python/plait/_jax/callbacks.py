@@ -3,20 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from plait._jax.internals import PLATFORM, private, private_module, wrap
+from plait._jax.internals import PLATFORM, StandIn, private, private_module, wrap
 from plait._jax.partitioners import on_shards
-
-
-class _SeenAsTpu:
-    """A module context, but for its platform. Changing the real one would upset other rules."""
-
-    platforms = ("tpu",)
-
-    def __init__(self, context: Any) -> None:
-        self._context = context
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._context, name)
 
 
 def route_callbacks_through_channels() -> None:
@@ -30,6 +18,7 @@ def route_callbacks_through_channels() -> None:
         if kwargs.pop("partitioned", False) and device_count > 1:
             args = on_shards(*args)
             kwargs["sharding"] = private("callback", "_get_sdy_array_list_for_callbacks")([])
-        return original(ctx.replace(module_context=_SeenAsTpu(ctx.module_context)), *args, **kwargs)
+        as_tpu = StandIn(ctx.module_context, platforms=("tpu",))
+        return original(ctx.replace(module_context=as_tpu), *args, **kwargs)
 
     wrap(private_module("callback"), "emit_python_callback", emit)

@@ -56,6 +56,17 @@ def wrap(owner: object, name: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, name, wrapped)
 
 
+class StandIn:
+    """An object, but for some attributes. Changing the real one would upset its other users."""
+
+    def __init__(self, real: object, **changes: Any) -> None:
+        self._real = real
+        vars(self).update(changes)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
 def rules_for(platform: str) -> Any:
     return private("interpreters.mlir", "_platform_specific_lowerings")[platform]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from plait._jax.internals import PLATFORM, private, private_module, private_of, wrap
+from plait._jax.internals import PLATFORM, StandIn, private, private_module, private_of, wrap
 from plait._jax.lowering import teach_lowering
 
 _EXPORTED_STABLEHLO = "1.24.0"  # as the plugin asks for; an older JAX writes its own
@@ -21,23 +21,13 @@ def load_lapack_for_exports() -> None:
     wrap(private_module("export._export"), "_ensure_backends_initialized", ensure)
 
 
-class _NamedCpu:
-    """A back end that differs from the real one only in its platform."""
-
-    platform = "cpu"
-
-    def __init__(self, backend: Any) -> None:
-        self._backend = backend
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._backend, name)
-
-
 def keep_executables() -> None:
     """JAX's persistent cache serves only the platforms that it knows."""
 
     def is_used(original: Callable[..., Any], backend: Any) -> Any:
-        return original(_NamedCpu(backend) if backend.platform == PLATFORM else backend)
+        return original(
+            StandIn(backend, platform="cpu") if backend.platform == PLATFORM else backend
+        )
 
     def load(original: Callable[..., Any], unpickler: Any, name: tuple[Any, ...]) -> Any:
         if unpickler.backend.platform == PLATFORM and name[0] == "exec" and b"lapack_" in name[1]:
