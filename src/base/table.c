@@ -1,5 +1,7 @@
 #include "base/table.h"
 
+#include <string.h>
+
 #include "base/hash.h"
 
 typedef struct plait_table_slot {
@@ -41,4 +43,15 @@ static void grow(plait_arena *arena, plait_table *table) {
 void plait_table_add(plait_arena *arena, plait_table *table, uint64_t hash, void *item) {
   if (2 * table->count >= table->capacity) grow(arena, table);
   place(table, (slot){hash, item});
+}
+
+static bool is_same_string(const void *item, const void *key) {
+  return !strcmp(item, key);
+}
+
+bool plait_table_add_string(plait_arena *arena, plait_table *table, const char *string) {
+  uint64_t hash = plait_hash_string(string);
+  if (plait_table_find(table, hash, is_same_string, string)) return false;
+  plait_table_add(arena, table, hash, (void *)string);
+  return true;
 }

@@ -19,4 +19,7 @@ void *plait_table_find(const plait_table *table, uint64_t hash, plait_table_matc
 /* Adds an item, which is not NULL, beside any others of the same hash. */
 void plait_table_add(plait_arena *arena, plait_table *table, uint64_t hash, void *item);
 
+/* For a table that is a set of strings, which it does not copy. False if this one was there. */
+bool plait_table_add_string(plait_arena *arena, plait_table *table, const char *string);
+
 #endif

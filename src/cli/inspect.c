@@ -1,7 +1,4 @@
 /* plait inspect */
-#include <string.h>
-
-#include "base/hash.h"
 #include "base/table.h"
 #include "cli/arrays.h"
 #include "cli/words.h"
@@ -20,19 +17,13 @@ typedef struct {
 
 /* Cliques */
 
-static bool is_same_string(const void *item, const void *key) {
-  return !strcmp(item, key);
-}
-
 static void add_clique(findings *f, plait_clique_key key) {
   plait_text text = {f->arena};
   for (int i = 0; i < key.size; i++) {
     plait_text_printf(&text, "%s%d%s", i ? ", " : "[", key.positions ? key.positions[i] : i,
                       i + 1 < key.size ? "" : "]");
   }
-  uint64_t hash = plait_hash_string(text.data);
-  if (plait_table_find(&f->known_cliques, hash, is_same_string, text.data)) return;
-  plait_table_add(f->arena, &f->known_cliques, hash, text.data);
+  if (!plait_table_add_string(f->arena, &f->known_cliques, text.data)) return;
   PLAIT_PUSH(f->arena, f->cliques, text.data);
 }
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/hash.h"
 #include "ir/literal.h"
 
 /* Tuples that share members could otherwise flatten to exponentially many tensors. */
@@ -49,17 +48,6 @@ plait_mlir_name *plait_mlir_name_create(plait_arenas arenas, const char *written
     name->name = (const char *)plait_mlir_string(arenas, stem).string.data;
   }
   return name;
-}
-
-static bool is_same_key(const void *item, const void *key) {
-  return !strcmp(item, key);
-}
-
-bool plait_mlir_claim(plait_arenas arenas, plait_table *claimed, const char *key) {
-  uint64_t hash = plait_hash_string(key);
-  if (plait_table_find(claimed, hash, is_same_key, key)) return false;
-  plait_table_add(arenas.scratch, claimed, hash, (void *)key);
-  return true;
 }
 
 plait_mlir_value *plait_mlir_add_value(plait_arenas arenas, plait_mlir_values *list,

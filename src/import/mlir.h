@@ -4,7 +4,6 @@
 #ifndef PLAIT_IMPORT_MLIR_H
 #define PLAIT_IMPORT_MLIR_H
 
-#include "base/table.h"
 #include "import/import.h"
 
 /* Regions may nest a little deeper than in the IR, because the module and functions count. */
@@ -109,9 +108,6 @@ bool plait_bytes_spell(plait_bytes bytes, const char *word);
 
 /* Takes an op's full name, such as "vhlo.add_v1", and does not copy it. */
 plait_mlir_name *plait_mlir_name_create(plait_arenas arenas, const char *written);
-
-/* Adds an attribute's name to those of its dictionary or op. False if it is there already. */
-bool plait_mlir_claim(plait_arenas arenas, plait_table *claimed, const char *key);
 
 plait_mlir_value *plait_mlir_add_value(plait_arenas arenas, plait_mlir_values *list,
                                        const plait_mlir_type *type);

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/table.h"
 #include "import/bytecode/bytecode.h"
 
 typedef struct encoding encoding;
@@ -94,7 +95,7 @@ static plait_attr dictionary(plait_cursor *c, const encoding *how) {
   plait_table claimed = {0};
   for (int i = 0; i < count; i++) {
     names[i] = read_string_attr(c);
-    if (!plait_mlir_claim(c->file->arenas, &claimed, names[i]))
+    if (!plait_table_add_string(c->file->arenas.scratch, &claimed, names[i]))
       plait_cursor_fail(c, "the attribute %s is given twice", names[i]);
     items[i] = *plait_read_attr(c);
   }

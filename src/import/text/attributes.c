@@ -20,7 +20,7 @@ static plait_attr parse_array(plait_scanner *s) {
 }
 
 void plait_claim_key(plait_scanner *s, plait_table *claimed, const char *key) {
-  if (!plait_mlir_claim(s->arenas, claimed, key))
+  if (!plait_table_add_string(s->arenas.scratch, claimed, key))
     plait_scan_fail(s, "the attribute %s is given twice", key);
 }
 
